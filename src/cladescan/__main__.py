@@ -1,0 +1,5 @@
+"""`python -m cladescan`."""
+
+from cladescan.cli import main
+
+main()

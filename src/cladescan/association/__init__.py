@@ -1,0 +1,1 @@
+"""Null models, Bayes factors, effects and the verdict on heterogeneity."""

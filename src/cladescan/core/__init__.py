@@ -1,0 +1,1 @@
+"""Array holders, errors and numerical helpers that every layer shares."""

@@ -1,0 +1,22 @@
+"""Traits and covariates, a row a person."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Trait:
+    """One trait, with what it is adjusted for. NaN in `values` leaves a person out of it."""
+
+    name: str
+    values: np.ndarray  # float64 (people,). Binary: 1 is a case and 0 a control.
+    binary: bool
+    covariates: np.ndarray | None = None  # float64 (people, columns), with no intercept.
+    covariate_names: tuple[str, ...] = ()
+    offset: np.ndarray | None = None  # float64 (people,), added to the linear predictor.
+
+    @property
+    def observed(self) -> np.ndarray:
+        """Who takes part in this trait's analysis."""
+        return ~np.isnan(self.values)

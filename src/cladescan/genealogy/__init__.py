@@ -1,0 +1,1 @@
+"""From a panel to ranked local trees, and those trees to and from tskit."""

@@ -1,0 +1,129 @@
+"""Writing results, so that a killed run never leaves a half-written one."""
+
+import json
+import math
+import os
+import shutil
+import tempfile
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from cladescan.core.errors import InputError
+
+FOLDER_FORMAT = 1
+RUN_FILE = "run.json"
+_READY = ".ready"  # A complete result that is being moved into place.
+
+
+@contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """Give a temporary path with the same ending, and rename it to `path` on success."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{uuid.uuid4().hex[:8]}.{path.name}")
+    try:
+        yield temporary
+        os.replace(temporary, path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def as_text_cells(table: pl.DataFrame) -> pl.DataFrame:
+    """Put an apostrophe before text that a spreadsheet would run, and make NaN missing."""
+    return table.with_columns(
+        pl.col(pl.String).str.replace(r"^([=@]|[+-].)", "'$1"),
+        pl.col(pl.Float32, pl.Float64).fill_nan(None),
+    )
+
+
+def write_table(table: pl.DataFrame, path: Path) -> None:
+    """Write tab-separated text with one header row and `NA` for missing.
+
+    Float32 columns print about seven digits, Float64 columns all of theirs.
+    """
+    as_text_cells(table).write_csv(path, separator="\t", null_value="NA")
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def write_json(content: Mapping[str, Any], path: Path) -> None:
+    """Write strict JSON: NaN and infinity become null."""
+    path.write_text(json.dumps(_plain(content), indent=2, default=str) + "\n", encoding="utf-8")
+
+
+def read_run(folder: Path) -> dict[str, Any]:
+    """The record of the finished result in this folder; empty if there is none."""
+    _finish_publishing(folder)
+    return _read_record(folder)
+
+
+def _read_record(folder: Path) -> dict[str, Any]:
+    path = folder / RUN_FILE
+    if not path.exists():
+        return {}
+    try:
+        record: dict[str, Any] = json.loads(path.read_text(encoding="utf-8"))
+        newer = record["format_version"] > FOLDER_FORMAT
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{path} was not written by cladescan. Choose another folder.") from None
+    if newer:
+        raise InputError(f"{folder} was written by a newer cladescan. Upgrade to open it.")
+    return record
+
+
+def check_folder(folder: Path, command: str) -> None:
+    """Before any work: make the folder, and refuse one that holds another command's result."""
+    folder.mkdir(parents=True, exist_ok=True)
+    tempfile.TemporaryFile(dir=folder).close()
+    earlier = read_run(folder).get("command", command)
+    if earlier != command:
+        raise InputError(
+            f"{folder} holds the result of `cladescan {earlier}`, which this run would "
+            "overwrite. Choose another --out."
+        )
+
+
+@contextmanager
+def result_folder(folder: Path, run: Mapping[str, Any]) -> Iterator[Path]:
+    """Give a staging folder; on success its files and `run.json` replace the earlier result."""
+    check_folder(folder, run["command"])
+    staging = Path(tempfile.mkdtemp(prefix=".staging-", dir=folder))
+    try:
+        yield staging
+        files = sorted(p.relative_to(staging).as_posix() for p in staging.rglob("*") if p.is_file())
+        write_json({"format_version": FOLDER_FORMAT, **run, "files": files}, staging / RUN_FILE)
+        staging.rename(folder / _READY)  # From here, any later run completes the move.
+        _finish_publishing(folder)
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+
+
+def _finish_publishing(folder: Path) -> None:
+    ready = folder / _READY
+    if (ready / RUN_FILE).exists():
+        for name in _read_record(folder).get("files", []):
+            stale = folder / name
+            if stale.resolve().is_relative_to(folder.resolve()):
+                stale.unlink(missing_ok=True)
+                for parent in Path(name).parents[:-1]:
+                    if (folder / parent).is_dir() and not any((folder / parent).iterdir()):
+                        (folder / parent).rmdir()
+        (folder / RUN_FILE).unlink(missing_ok=True)
+        for name in [*_read_record(ready)["files"], RUN_FILE]:
+            if (ready / name).exists():
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                os.replace(ready / name, folder / name)
+    shutil.rmtree(ready, ignore_errors=True)

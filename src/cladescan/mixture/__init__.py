@@ -1,0 +1,1 @@
+"""Single-SNP tests under genetic heterogeneity, and their LD loci."""

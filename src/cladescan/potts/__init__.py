@@ -1,0 +1,1 @@
+"""Neighbour graphs and the Potts and CAR samplers."""

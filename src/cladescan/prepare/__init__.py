@@ -1,0 +1,1 @@
+"""Match samples, harmonise alleles and apply quality control."""

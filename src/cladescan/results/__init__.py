@@ -1,0 +1,1 @@
+"""The typed results that the public functions return."""

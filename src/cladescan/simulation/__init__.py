@@ -1,0 +1,1 @@
+"""Case-control studies made of mosaics of a panel."""

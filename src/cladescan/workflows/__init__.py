@@ -1,0 +1,1 @@
+"""One job per command: read, compute, write."""
