@@ -1,0 +1,1 @@
+"""Whole commands timed beside their peers."""

@@ -1,0 +1,1 @@
+"""Seeded simulations with numerical pass marks."""

@@ -1,0 +1,52 @@
+"""A measured figure with its pass mark, and the table that shows such figures."""
+
+import argparse
+import math
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Check:
+    """`value` must lie in [low, high]. With neither bound it is only reported."""
+
+    name: str
+    value: float
+    low: float = -math.inf
+    high: float = math.inf
+    beside: str = ""  # The paper's figure or a peer's, or how many studies lie behind the value.
+
+    @property
+    def passed(self) -> bool:
+        return self.mark == "" or self.low <= self.value <= self.high
+
+    @property
+    def mark(self) -> str:
+        if math.isfinite(self.low) and math.isfinite(self.high):
+            return f"{self.low:.3g} to {self.high:.3g}"
+        if math.isfinite(self.low):
+            return f"≥ {self.low:.3g}"
+        return f"≤ {self.high:.3g}" if math.isfinite(self.high) else ""
+
+
+def markdown(checks: list[Check]) -> str:
+    """The table that the docs hold."""
+    lines = ["| Figure | Ours | Beside | Pass mark | Result |", "|---|---|---|---|---|"]
+    for check in checks:
+        verdict = "" if not check.mark else "pass" if check.passed else "**miss**"
+        value = f"{check.value:,.0f}" if abs(check.value) >= 1000 else f"{check.value:.3g}"
+        lines.append(f"| {check.name} | {value} | {check.beside} | {check.mark} | {verdict} |")
+    return "\n".join(lines)
+
+
+def main(run: Callable[[Path, bool], list[Check]]) -> None:
+    """The command line of one topic: print its table, and fail if a mark is missed."""
+    parser = argparse.ArgumentParser(description=sys.modules[run.__module__].__doc__)
+    parser.add_argument("data", type=Path, help="the folder of public data")
+    parser.add_argument("--quick", action="store_true", help="few replicates, wider marks")
+    arguments = parser.parse_args()
+    checks = run(arguments.data.resolve(), arguments.quick)
+    print(markdown(checks))
+    sys.exit(not all(check.passed for check in checks))
