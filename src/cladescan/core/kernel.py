@@ -44,12 +44,18 @@ def _cache_root() -> Path:
 @overload
 def kernel(function: Function, /) -> Function: ...
 @overload
-def kernel(*, reorder: bool = False, inline: bool = False) -> Callable[[Function], Function]: ...
-def kernel(function: Any = None, /, *, reorder: bool = False, inline: bool = False) -> Any:
+def kernel(
+    *, reorder: bool = False, inline: bool = False, allocates: bool = True
+) -> Callable[[Function], Function]: ...
+def kernel(
+    function: Any = None, /, *, reorder: bool = False, inline: bool = False, allocates: bool = True
+) -> Any:
     """Compile on first call, release the GIL, and cache on disk where a folder is writable.
 
     `reorder` lets floating-point sums be reassociated, which vector loops need.
     `inline` has LLVM fold a small helper into its callers.
+    `allocates=False` drops reference counting, whose atomic steps make threads wait on each other;
+    such a kernel can neither make nor return an array.
     """
 
     def compile_lazily(python_function: Function) -> Function:
@@ -60,6 +66,7 @@ def kernel(function: Any = None, /, *, reorder: bool = False, inline: bool = Fal
             fastmath=_REORDER_FLAGS if reorder else False,
             forceinline=inline,
             no_cfunc_wrapper=True,
+            _nrt=allocates,
         )
         settings: Any = numba.config
         usual_folder = settings.CACHE_DIR
