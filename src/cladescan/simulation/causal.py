@@ -122,7 +122,7 @@ def draw_causal_sources(
     `causal` is sorted by row, and `switch` is the chance of a switch since the site before
     (1 at the first). Both results are (sites, people, 2).
     """
-    starts = np.flatnonzero(switch > UNLINKED)
+    starts = np.flatnonzero(switch > UNLINKED).tolist()
     switch = np.where(switch > UNLINKED, 1.0, switch)
     groups = [
         _draw_linked(haplotypes, causal[start:stop], switch[start:stop], people, rng)

@@ -1,0 +1,39 @@
+"""Trees at any positions, from a builder that works on fixed tiles of the genome."""
+
+import numpy as np
+
+from cladescan.core.genetic_map import GeneticMap
+from cladescan.core.genotypes import Panel
+from cladescan.core.threads import thread_map
+from cladescan.genealogy import painting
+
+_BUILDERS = {"paint": (painting.paint_tile, painting.TILE)}
+
+
+def build_merges(
+    panel: Panel,
+    genetic_map: GeneticMap,
+    positions: np.ndarray,
+    method: str = "paint",
+    *,
+    seed: int = 1,
+    sample: int = 0,
+    threads: int = 1,
+) -> np.ndarray:
+    """The merges (positions, N-1, 2) of `LocalTrees`. Sample 0 is the builder's best tree.
+
+    A position takes the tree of the nearest kilobase. That tree depends on the seed, the sample
+    and the panel within 1 Mb, and not on which other positions are asked for.
+    """
+    build, tile_size = _BUILDERS[method]
+    cell = painting.CELL
+    cells, cell_of = np.unique((positions + cell // 2) // cell * cell, return_inverse=True)
+    if not len(cells):
+        return np.empty((0, panel.num_haplotypes - 1, 2), np.int32)
+
+    def one_tile(inside: np.ndarray) -> np.ndarray:
+        key = [seed, sample, int(inside[0]) // tile_size]
+        return build(panel, genetic_map, inside, np.random.default_rng(key) if sample else None)
+
+    tiles = np.split(cells, np.flatnonzero(np.diff(cells // tile_size)) + 1)
+    return np.concatenate(list(thread_map(one_tile, tiles, threads)))[cell_of]
