@@ -1,0 +1,40 @@
+"""Fitting each model with several seeded chains."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cladescan.potts.car import CarChain, CarModel
+from cladescan.potts.convergence import Posterior, sample
+from cladescan.potts.diplotypes import Diplotypes
+from cladescan.potts.evidence import BayesFactor, bayes_factor
+from cladescan.potts.prior import PottsPrior
+from cladescan.potts.sampler import PottsChain
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How much to sample. The draws do not depend on `threads`."""
+
+    chains: int = 4
+    max_sweeps: int = 100_000
+    seed: int = 1
+    threads: int = 1
+
+    def generators(self, stream: int) -> list[np.random.Generator]:
+        return np.random.default_rng([self.seed, stream]).spawn(self.chains)
+
+
+def fit_potts(data: Diplotypes, prior: PottsPrior, effort: Effort) -> tuple[Posterior, BayesFactor]:
+    """The posterior, and the Bayes factor of several clusters against one."""
+    chains = [PottsChain(data, prior, rng) for rng in effort.generators(0)]
+    # Cheap sweeps buy a steadier Bayes factor than convergence alone asks for.
+    thin = int(np.clip(2000 // (len(data.groups.first) + 10 * data.num_haplotypes), 1, 4))
+    posterior = sample(chains, effort.max_sweeps, thin, effort.threads)
+    return posterior, bayes_factor(posterior, chains[0], thin)
+
+
+def fit_car(model: CarModel, effort: Effort) -> Posterior:
+    """The posterior of a CAR or BYM model."""
+    chains = [CarChain(model, rng) for rng in effort.generators(1)]
+    return sample(chains, effort.max_sweeps, 1, effort.threads)
