@@ -1,1 +1,1 @@
-"""Single-SNP tests under genetic heterogeneity, and their LD loci."""
+"""Single-SNP tests under genetic heterogeneity (Xu and Pan 2016), and loci by LD."""

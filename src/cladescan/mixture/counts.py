@@ -1,0 +1,118 @@
+"""Genotype counts in groups of people: (variants, groups, 3), by copies of ALT."""
+
+from typing import Any
+
+import numpy as np
+from numba.extending import intrinsic
+
+from cladescan.core.genotypes import Study
+from cladescan.core.kernel import kernel
+
+
+@intrinsic
+def _popcount(_typing: Any, word: Any) -> Any:
+    return word(word), lambda _context, builder, _signature, args: builder.ctpop(args[0])
+
+
+@kernel(inline=True)
+def _bit_counts(words: np.ndarray, mask: np.ndarray) -> tuple[int, int, int]:
+    """Among the people in the mask, how many have the low bit, the high bit and both."""
+    one = np.uint64(1)
+    low = high = both = np.uint64(0)
+    for i in range(len(words)):
+        word = np.uint64(words[i])
+        low_bits, high_bits = word & mask[i], (word >> one) & mask[i]
+        low += _popcount(low_bits)
+        high += _popcount(high_bits)
+        both += _popcount(low_bits & high_bits)
+    return np.int64(low), np.int64(high), np.int64(both)  # type: ignore[return-value]
+
+
+@kernel
+def _count_packed(
+    packed: np.ndarray, rows: np.ndarray, masks: np.ndarray, sizes: np.ndarray, out: np.ndarray
+) -> None:
+    whole = packed.shape[1] // 8
+    for variant in range(len(rows)):
+        row = packed[rows[variant]]
+        words = row[: 8 * whole].view(np.uint64)
+        rest = np.uint64(0)
+        for byte in range(len(row) - 1, 8 * whole - 1, -1):
+            rest = (rest << np.uint64(8)) | np.uint64(row[byte])
+        for group in range(len(masks)):
+            low, high, both = _bit_counts(words, masks[group])
+            more = _bit_counts((rest,), masks[group, whole:])  # type: ignore[arg-type]
+            low, high, both = low + more[0], high + more[1], both + more[2]
+            out[variant, group, 0] = both
+            out[variant, group, 1] = high - both
+            out[variant, group, 2] = sizes[group] - low - high + both
+
+
+class PackedCounter:
+    """Counts in PLINK's two-bit rows: 00 is two ALT, 01 missing, 10 one ALT, 11 none.
+
+    `members` is bool (groups, people in the file).
+    """
+
+    def __init__(self, members: np.ndarray) -> None:
+        bits = np.zeros((len(members), 64 * (members.shape[1] // 32 + 2)), bool)
+        bits[:, : 2 * members.shape[1] : 2] = members
+        self._masks = np.packbits(bits, axis=1, bitorder="little").view(np.uint64)
+        self._sizes = members.sum(axis=1)
+
+    def count(self, packed: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Counts at these rows of the uint8 (variants, bytes) matrix."""
+        out = np.empty((len(rows), len(self._masks), 3))
+        _count_packed(packed, rows.astype(np.int64), self._masks, self._sizes, out)
+        return out
+
+
+@kernel
+def _count_calls(calls: np.ndarray, members: np.ndarray, out: np.ndarray) -> None:
+    for variant in range(len(calls)):
+        for group in range(len(members)):
+            row, member = calls[variant], members[group]
+            none = one = two = np.int32(0)
+            for i in range(len(row)):
+                none = np.int32(none + (member[i] & (row[i] == 0)))
+                one = np.int32(one + (member[i] & (row[i] == 1)))
+                two = np.int32(two + (member[i] & (row[i] == 2)))
+            out[variant, group] = none, one, two
+
+
+@kernel(reorder=True)
+def _count_expected(
+    dosages: np.ndarray, prob_hom: np.ndarray, members: np.ndarray, out: np.ndarray
+) -> None:
+    for variant in range(len(dosages)):
+        for group in range(len(members)):
+            people = copies = two = 0.0
+            for i in range(dosages.shape[1]):
+                dosage, hom = dosages[variant, i], prob_hom[variant, i]
+                counted = members[group, i] & (dosage == dosage)
+                people += counted
+                copies += dosage if counted else 0.0
+                two += hom if counted else 0.0
+            out[variant, group] = max(people - copies + two, 0.0), max(copies - 2 * two, 0.0), two
+
+
+def probabilities(study: Study) -> tuple[np.ndarray, np.ndarray]:
+    """An imputed study's dosages and P(two ALT).
+
+    A bare dosage is read as lying between its two nearest genotypes.
+    """
+    dosages = np.ascontiguousarray(study.dosages, np.float32)
+    nearest = np.maximum(dosages - 1, 0)
+    if study.prob_hom is None:
+        return dosages, nearest
+    return dosages, np.where(np.isnan(study.prob_hom), nearest, study.prob_hom.astype(np.float32))
+
+
+def count_genotypes(study: Study, members: np.ndarray) -> np.ndarray:
+    """Counts in each row of bool `members` (groups, people); expected counts if imputed."""
+    out = np.empty((len(study.variants), len(members), 3))
+    if study.dosages is None:
+        _count_calls(np.ascontiguousarray(study.calls, np.int8), members, out)
+    else:
+        _count_expected(*probabilities(study), members, out)
+    return out

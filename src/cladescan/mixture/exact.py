@@ -1,0 +1,184 @@
+"""Exact conditional tails: the probability of all tables with a statistic at least as large.
+
+Every statistic here is convex in the case counts. So in each row of tables the smaller values
+form one interval, whose ends bisection finds, and only the short tails outside it are summed.
+"""
+
+import math
+
+import numpy as np
+
+from cladescan.core.kernel import kernel
+from cladescan.core.logspace import log_add
+from cladescan.mixture.hwe import log_hwe_probability, log_hwe_tail
+from cladescan.mixture.statistics import LN2, Counts, additive_fit, is_log_convex, trend_score
+
+TREND, GENOTYPIC, ROBUST = range(3)
+_TIE = 1e-7
+_ROW_FLOOR = 18.0  # Rows this far in ln P below the observed table are left out.
+_NEGLIGIBLE = 1e-9
+
+Table = tuple[int, int, int]
+
+
+@kernel
+def _fill_tables(tables: np.ndarray) -> None:
+    for k in range(1, tables.shape[1]):
+        tables[0, k], tables[1, k] = math.lgamma(k + 1.0), k * math.log(k)
+
+
+def log_tables(people: int) -> np.ndarray:
+    """Two rows, ln k! and k ln k, long enough for any table of this many people."""
+    tables = np.zeros((2, 2 * people + 8))
+    _fill_tables(tables)
+    return tables
+
+
+@kernel(inline=True)
+def _log_hypergeometric(hits: int, marked: int, rest: int, drawn: int, f: np.ndarray) -> float:
+    ways = f[marked] - f[hits] - f[marked - hits] + f[rest] - f[drawn - hits]
+    ways -= f[rest - drawn + hits]
+    return ways - f[marked + rest] + f[drawn] + f[marked + rest - drawn]
+
+
+@kernel
+def _log_upper_tail(hits: int, marked: int, rest: int, drawn: int, f: np.ndarray) -> float:
+    """ln P(at least `hits` of the drawn are marked)."""
+    if hits > min(marked, drawn):
+        return -math.inf
+    if hits <= max(0, drawn - rest):
+        return 0.0
+    holds_mode = hits * (marked + rest) < marked * drawn
+    if holds_mode:  # Sum the other tail, whose terms fall.
+        hits, marked, rest = drawn - hits + 1, rest, marked
+    x, term, total = float(hits), 1.0, 1.0
+    while term > _NEGLIGIBLE * total:
+        term *= (marked - x) * (drawn - x) / ((x + 1) * (rest - drawn + x + 1))
+        total += term
+        x += 1
+    tail = _log_hypergeometric(hits, marked, rest, drawn, f) + math.log(total)
+    return math.log1p(-math.exp(tail)) if holds_mode else tail
+
+
+@kernel(inline=True)
+def _split(part: int, total: int, xlogx: np.ndarray) -> float:
+    return xlogx[part] + xlogx[total - part] - xlogx[total]
+
+
+@kernel(inline=True)
+def _as_counts(n0: float, n1: float, n2: float, t: Table) -> tuple[Counts, Counts]:
+    cases = float(n0), float(n1), float(n2)
+    return cases, (t[0] - cases[0], t[1] - cases[1], t[2] - cases[2])
+
+
+@kernel
+def _additive_statistic(kind: int, copies: int, cases: int, t: Table) -> float:
+    """The trend score or additive likelihood ratio, which depend on the cases' ALT count alone."""
+    n2 = max(0.0, copies - cases, (copies - t[1]) / 2)  # Any table will do, even in halves.
+    n, m = _as_counts(cases - copies + n2, copies - 2 * n2, n2, t)
+    return trend_score(n, m) if kind == TREND else additive_fit(n, m)[0]
+
+
+@kernel
+def _additive_end(kind: int, step: int, limit: float, cases: int, t: Table) -> int:
+    """The furthest ALT count in cases, going down (-1) or up (+1), with a statistic under limit."""
+    mean = cases * (t[1] + 2 * t[2]) / sum(t)
+    inside = math.floor(mean) if step > 0 else math.floor(mean) + 1
+    far = min(cases, t[1 + step])  # Cases fill the far class first, then the heterozygotes.
+    near = max(0, cases - far - t[1])
+    outside = cases + step * (far - near + 1)
+    while abs(outside - inside) > 1:
+        middle = (inside + outside) // 2
+        smaller = _additive_statistic(kind, middle, cases, t) < limit
+        inside, outside = (middle, outside) if smaller else (inside, middle)
+    return inside
+
+
+@kernel
+def _genotypic_end(step: int, room: float, drawn: int, t: Table, xlogx: np.ndarray) -> int:
+    """The furthest n1, of `drawn` = n0 + n1, whose two classes' log likelihood is under `room`."""
+    below_mean = drawn * t[1] // max(t[0] + t[1], 1)
+    inside = below_mean if step > 0 else below_mean + 1
+    outside = min(drawn, t[1]) + 1 if step > 0 else max(0, drawn - t[0]) - 1
+    while abs(outside - inside) > 1:
+        middle = (inside + outside) // 2
+        smaller = _split(middle, t[1], xlogx) + _split(drawn - middle, t[0], xlogx) < room
+        inside, outside = (middle, outside) if smaller else (inside, middle)
+    return inside
+
+
+@kernel
+def _first_concave(n2: int, drawn: int, t: Table) -> int:
+    """The least n1 at which the robust test is the additive one."""
+    convex, concave = max(0, drawn - t[0]) - 1, min(drawn, t[1]) + 1
+    while concave - convex > 1:
+        middle = (convex + concave) // 2
+        n, m = _as_counts(drawn - middle, middle, n2, t)
+        convex, concave = (middle, concave) if is_log_convex(n, m) else (convex, middle)
+    return concave
+
+
+@kernel
+def log_p_given_genotypes(kind: int, stat: float, n: Table, m: Table, tables: np.ndarray) -> float:
+    """ln p of the TREND, GENOTYPIC or ROBUST statistic, given the pooled genotype counts."""
+    f, xlogx = tables[0], tables[1]
+    t, cases, limit = (n[0] + m[0], n[1] + m[1], n[2] + m[2]), sum(n), stat - _TIE
+    floor = _log_hypergeometric(n[2], t[2], t[0] + t[1], cases, f) - _ROW_FLOOR
+    floor += _log_hypergeometric(n[1], t[1], t[0], n[0] + n[1], f)
+    least_copies = most_copies = 0
+    if kind != GENOTYPIC:
+        least_copies = _additive_end(kind, -1, limit, cases, t)
+        most_copies = _additive_end(kind, 1, limit, cases, t)
+    total = -math.inf
+    for n2 in range(max(0, cases - t[0] - t[1]), min(cases, t[2]) + 1):
+        row = _log_hypergeometric(n2, t[2], t[0] + t[1], cases, f)
+        if row < floor:
+            continue
+        drawn = cases - n2
+        low, high = least_copies - 2 * n2, most_copies - 2 * n2  # Of n1, for smaller statistics.
+        if kind != TREND:
+            room = limit / 2 + _split(cases, sum(t), xlogx) - _split(n2, t[2], xlogx)
+            first = _genotypic_end(-1, room, drawn, t, xlogx)
+            last = _genotypic_end(1, room, drawn, t, xlogx)
+            if kind == ROBUST:
+                low = max(low, _first_concave(n2, drawn, t))
+                high = min(high, drawn, t[1])
+            if kind == GENOTYPIC or low > high:
+                low, high = first, last
+            elif first <= last:
+                low, high = min(low, first), max(high, last)
+        if low <= high:
+            above = _log_upper_tail(high + 1, t[1], t[0], drawn, f)
+            row += log_add(above, _log_upper_tail(drawn - low + 1, t[0], t[1], drawn, f))
+        total = log_add(total, row)
+    return min(total, 0.0)
+
+
+@kernel
+def log_p_given_alleles(stat: float, n: Table, m: Table, tables: np.ndarray) -> float:
+    """ln p of the paper's LRT-H, given the pooled allele counts and Hardy-Weinberg equilibrium."""
+    f, xlogx = tables[0], tables[1]
+    cases, drawn = sum(n), 2 * sum(n)
+    alt, ref = n[1] + m[1] + 2 * (n[2] + m[2]), n[1] + m[1] + 2 * (n[0] + m[0])
+    floor = _log_hypergeometric(n[1] + 2 * n[2], alt, ref, drawn, f) - _ROW_FLOOR
+    floor += log_hwe_probability(n[0], n[1], n[2], f)
+    total = -math.inf
+    for a in range(max(0, drawn - ref), min(drawn, alt) + 1):
+        row = _log_hypergeometric(a, alt, ref, drawn, f)
+        if row < floor:
+            continue
+        allelic = _split(a, alt, xlogx) + _split(drawn - a, ref, xlogx)
+        room = (stat - _TIE) / 2 - allelic + _split(drawn, alt + ref, xlogx)
+        if room > 0:  # The allelic part is not enough: find the least n2 whose excess is.
+            room += xlogx[cases] + _split(a, drawn, xlogx)
+            short, enough = a * a // (4 * cases), a // 2 + 1
+            while enough - short > 1:
+                n2 = (short + enough) // 2
+                n1 = a - 2 * n2
+                free = xlogx[cases - n1 - n2] + xlogx[n1] + xlogx[n2] - n1 * LN2
+                short, enough = (n2, enough) if free < room else (short, n2)
+            if enough > a // 2:
+                continue
+            row += log_hwe_tail(cases - a + enough, a - 2 * enough, enough, 1, f)
+        total = log_add(total, row)
+    return min(total, 0.0)

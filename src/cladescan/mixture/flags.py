@@ -1,0 +1,120 @@
+"""What quality control says about each SNP, a bit a remark."""
+
+import math
+from collections.abc import Mapping
+from enum import IntFlag, auto
+
+import numpy as np
+
+from cladescan.mixture.count_tests import count_tests
+
+QC_MLOG10P = -math.log10(5.7e-7)  # The WTCCC's cut-off, which Xu and Pan keep.
+SUPPORT_MLOG10P = 4.0
+_NOTABLE_INBREEDING = 0.05
+
+
+class Flag(IntFlag):
+    """In the order that tables list them."""
+
+    SUSPECT_GENOTYPING = auto()  # Any of `ERRORS`.
+    CALL_RATE = auto()
+    DIFFERENTIAL_MISSINGNESS = auto()
+    CONTROL_GROUPS = auto()
+    CONTROL_ONLY_DISEQUILIBRIUM = auto()
+    CASE_HET_EXCESS = auto()
+    RARE = auto()
+    MONOMORPHIC = auto()
+    HWE_CONTROL = auto()
+    SEPARATION = auto()
+    COLLINEAR = auto()
+    SUPPORTED = auto()
+    UNSUPPORTED = auto()
+
+
+ERRORS = (
+    Flag.CALL_RATE
+    | Flag.DIFFERENTIAL_MISSINGNESS
+    | Flag.CONTROL_GROUPS
+    | Flag.CONTROL_ONLY_DISEQUILIBRIUM
+    | Flag.CASE_HET_EXCESS
+)
+
+
+def describe(bits: int) -> str:
+    """The flags as tables spell them.
+
+    >>> describe(Flag.RARE | Flag.HWE_CONTROL), describe(0)
+    ('rare,hwe_control', 'pass')
+    """
+    return ",".join(str(flag.name).lower() for flag in Flag(bits)) or "pass"
+
+
+def inbreeding(counts: np.ndarray) -> np.ndarray:
+    """F = 1 - observed / expected heterozygotes, over the last axis; 0 if monomorphic."""
+    n0, n1, n2 = np.moveaxis(counts, -1, 0)
+    return (4 * n0 * n2 - n1 * n1) / np.maximum((2 * n0 + n1) * (2 * n2 + n1), 1e-300)
+
+
+def _control_only(counts: np.ndarray) -> np.ndarray:
+    """Controls are far from equilibrium and cases clearly less so.
+
+    Structure and dropout act on both groups; disease, on the cases.
+    """
+    cases, controls = inbreeding(counts).T
+    error = np.sqrt((1 / np.maximum(counts.sum(axis=2), 1)).sum(axis=1))
+    gap = (controls - cases) * np.sign(controls)
+    return (abs(controls) > _NOTABLE_INBREEDING) & (gap > np.maximum(abs(controls) / 2, 3 * error))
+
+
+def _overdominant(counts: np.ndarray) -> np.ndarray:
+    """Heterozygotes are clearly likelier to be cases than either homozygote.
+
+    A dominant risk allele also gives cases too many heterozygotes, but not this.
+    """
+    padded = counts + 0.5
+    log_odds, variance = np.log(padded[:, 0] / padded[:, 1]), (1 / padded).sum(axis=1)
+    z = (log_odds[:, [1]] - log_odds[:, ::2]) / np.sqrt(variance[:, [1]] + variance[:, ::2])
+    return (z > 2.5).all(axis=1) & (inbreeding(counts[:, 0]) < 0)
+
+
+def control_groups_mlog10p(counts: np.ndarray, **options: object) -> np.ndarray:
+    """The strongest LRT-H between any two groups of (variants, groups, 3), in either direction."""
+    groups = range(counts.shape[1])
+    pairs = [(first, second) for first in groups for second in groups if first != second]
+    tests = (count_tests(counts[:, pair], exact_others=False, **options) for pair in pairs)  # type: ignore[arg-type]
+    return np.fmax.reduce([test["mlog10p_lrth"] for test in tests])
+
+
+def flag_snps(
+    counts: np.ndarray,
+    tests: Mapping[str, np.ndarray],
+    failures: Mapping[Flag, np.ndarray],
+    threshold: float,
+) -> np.ndarray:
+    """Add to the given `failures` what the tests show. `threshold` is genome-wide -log10 p."""
+    bits = np.zeros(len(counts), np.uint16)
+
+    def mark(flag: Flag, rows: np.ndarray) -> None:
+        bits[rows] |= np.uint16(flag)
+
+    for flag, failed in failures.items():
+        mark(flag, failed)
+    rows = np.flatnonzero(tests["mlog10p_hwe_control"] > QC_MLOG10P)
+    mark(Flag.HWE_CONTROL, rows)
+    mark(Flag.CONTROL_ONLY_DISEQUILIBRIUM, rows[_control_only(counts[rows])])
+    rows = np.flatnonzero(tests["mlog10p_hwe_case"] > QC_MLOG10P)
+    mark(Flag.CASE_HET_EXCESS, rows[_overdominant(counts[rows])])
+    mark(Flag.SUSPECT_GENOTYPING, np.flatnonzero(bits & np.uint16(ERRORS)))
+
+    rows = np.flatnonzero(np.isnan(tests["beta"]))
+    untested = np.isnan(tests["mlog10p_trend"][rows])
+    constant = np.count_nonzero(counts[rows].sum(axis=1), axis=1) < 2
+    one_group = ~counts[rows].any(axis=2).all(axis=1)
+    mark(Flag.SEPARATION, rows[~untested])
+    mark(Flag.MONOMORPHIC, rows[constant])
+    mark(Flag.COLLINEAR, rows[untested & ~constant & ~one_group])
+    rows = np.flatnonzero(tests["mlog10p_lrth"] > threshold)
+    supported = tests["mlog10p_robust"][rows] > min(SUPPORT_MLOG10P, threshold)
+    mark(Flag.SUPPORTED, rows[supported])
+    mark(Flag.UNSUPPORTED, rows[~supported])
+    return bits
