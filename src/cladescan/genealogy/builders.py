@@ -2,12 +2,25 @@
 
 import numpy as np
 
+from cladescan.core.errors import InputError
 from cladescan.core.genetic_map import GeneticMap
 from cladescan.core.genotypes import Panel
 from cladescan.core.threads import thread_map
-from cladescan.genealogy import painting
+from cladescan.genealogy import painting, treesim
 
-_BUILDERS = {"paint": (painting.paint_tile, painting.TILE)}
+_BUILDERS = {
+    "paint": (painting.paint_tile, painting.TILE),
+    "treesim": (treesim.treesim_tile, treesim.TILE),
+}
+
+
+def check_size(method: str, num_haplotypes: int) -> None:
+    """Refuse a panel that this builder would take too long over."""
+    if method == "treesim" and num_haplotypes > treesim.MAX_HAPLOTYPES:
+        raise InputError(
+            f"--method treesim takes at most {treesim.MAX_HAPLOTYPES:,} haplotypes, and the panel "
+            f"has {num_haplotypes:,}. Use --method paint, or fewer samples with --panel-keep."
+        )
 
 
 def build_merges(

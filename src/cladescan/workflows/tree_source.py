@@ -14,7 +14,7 @@ from cladescan.core.genetic_map import GeneticMap
 from cladescan.core.genotypes import Panel
 from cladescan.core.region import contig_key
 from cladescan.core.trees import LocalTrees
-from cladescan.genealogy.builders import build_merges
+from cladescan.genealogy.builders import build_merges, check_size
 from cladescan.genealogy.prior import branch_prior
 from cladescan.options.trees import TreeOptions
 from cladescan.workflows.tree_files import MatchedFile, match_file
@@ -69,6 +69,7 @@ def open_trees(
     """Check the options against the panel. `files`, if given, replace `options.trees`."""
     paths = [Path(file).absolute() for file in files or options.trees]
     if not paths:
+        check_size(options.method, reference.num_haplotypes)
         return TreeSource(options.method, options.tree_samples, options.branch_prior, seed)
     if options.tree_samples > 1 or options.method != "paint":
         raise InputError(
