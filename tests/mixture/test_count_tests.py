@@ -1,7 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import assume, given
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import optimize, special, stats
@@ -65,7 +65,8 @@ def test_exact_tails_given_genotypes_match_enumeration(n, m, test):
     assert_allclose(np.exp(ours), naive.p_given_genotypes(statistic, *tables), rtol=1e-6)
 
 
-@given(groups(7), groups(7))
+@settings(max_examples=150)
+@given(groups(60), groups(400))
 def test_exact_lrth_matches_enumeration(n, m):
     ours = exact.log_p_given_alleles(naive.lrth(np.array(n), np.array(m)), n, m, TABLES)
     assert_allclose(np.exp(ours), naive.p_given_alleles(np.array(n), np.array(m)), rtol=1e-6)

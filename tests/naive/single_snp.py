@@ -48,7 +48,7 @@ def robust(n, m):
 
 
 def hwe_probability(counts):
-    size, alt = counts.sum(), counts @ G
+    size, alt = counts.sum(axis=0), G @ counts
     orders = comb(size, counts[1]) * comb(size - counts[1], counts[2]) * 2.0 ** counts[1]
     return orders / comb(2 * size, alt)
 
@@ -72,13 +72,21 @@ def p_given_genotypes(statistic, n, m):
 
 
 def p_given_alleles(n, m):
-    alt, observed, total = (n + m) @ G, lrth(n, m), 0
-    for a in range(max(0, alt - 2 * m.sum()), min(alt, 2 * n.sum()) + 1):
-        chance = stats.hypergeom.pmf(a, 2 * (n + m).sum(), alt, 2 * n.sum())
-        controls = with_alleles(m.sum(), alt - a)[0]
-        for cases in with_alleles(n.sum(), a):
-            total += chance * hwe_probability(cases) * (lrth(cases, controls) >= observed - 1e-6)
-    return total
+    size, others, alt = n.sum(), m.sum(), (n + m) @ G
+    n1, n2 = np.mgrid[: size + 1, : size + 1].reshape(2, -1)
+    tables = np.array([size - n1 - n2, n1, n2])
+    rest = alt - G @ tables
+    tables = tables[:, (tables[0] >= 0) & (rest >= 0) & (rest <= 2 * others)]
+    (n0, n1, n2), a = tables, G @ tables
+
+    def by_alleles(copies, people):
+        return sum(xlogy(x, x / (2 * people)) for x in (copies, 2 * people - copies))
+
+    free = xlogy(tables, tables / size).sum(axis=0) - n1 * np.log(2)
+    cases = np.where(4 * n0 * n2 > n1**2, free, by_alleles(a, size))
+    stat = 2 * (cases + by_alleles(alt - a, others) - by_alleles(alt, size + others))
+    chance = stats.hypergeom.pmf(a, 2 * (size + others), alt, 2 * size) * hwe_probability(tables)
+    return chance[stat >= lrth(n, m) - 1e-7].sum()
 
 
 def mixture_likelihood(n, m, pi, theta, theta0):

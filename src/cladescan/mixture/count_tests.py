@@ -34,6 +34,7 @@ _BETA, _SE, _LRTH_EXCESS, _ROBUST_EXCESS = range(9, 13)
 EXACT_BELOW = 1e-3
 AMPLE_COUNT = 1000  # With this many expected in all six cells, asymptotic tails are right.
 _LOG_EXACT_BELOW = math.log(EXACT_BELOW)
+_LOG_EXACT_ABOVE = math.log(1e-100)  # No decision turns on the last digits of a smaller p.
 _TREND_KIND, _GENOTYPIC_KIND, _ROBUST_KIND = exact.TREND, exact.GENOTYPIC, exact.ROBUST
 
 
@@ -70,7 +71,7 @@ def _test_tables(
         out[_WALD, v] = log_tail_chi2_1(allelic_wald(n, m))
         out[_ALLELIC, v], out[_LRTH_EXCESS, v] = log_tail_chi2_1(allelic), excess
         out[_LRTH, v] = log_tail_lrth(allelic + excess)
-        if out[_LRTH, v] < exact_below[0] and not ample:
+        if _LOG_EXACT_ABOVE < out[_LRTH, v] < exact_below[0] and not ample:
             out[_LRTH, v] = log_p_given_alleles(allelic + excess, whole_n, whole_m, tables)
         mixture = fit_mixture(n, m)[0] if excess > 0 else allelic
         out[_MIXTURE, v] = log_tail_mixture(mixture, alt / (alt + ref), cases / controls)
@@ -91,7 +92,7 @@ def _test_tables(
                 (_GENOTYPIC, _GENOTYPIC_KIND, free),
                 (_ROBUST, _ROBUST_KIND, robust),
             ):
-                if out[column, v] < exact_below[1]:
+                if _LOG_EXACT_ABOVE < out[column, v] < exact_below[1]:
                     out[column, v] = log_p_given_genotypes(kind, stat, whole_n, whole_m, tables)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from cladescan.core.kernel import kernel
 from cladescan.core.logspace import log_add
-from cladescan.mixture.hwe import log_hwe_probability, log_hwe_tail
+from cladescan.mixture.hwe import hwe_ratio, log_hwe_probability, log_hwe_tail
 from cladescan.mixture.statistics import LN2, Counts, additive_fit, is_log_convex, trend_score
 
 TREND, GENOTYPIC, ROBUST = range(3)
@@ -154,31 +154,68 @@ def log_p_given_genotypes(kind: int, stat: float, n: Table, m: Table, tables: np
     return min(total, 0.0)
 
 
+@kernel(inline=True)
+def _falls_short(n2: int, a: int, cases: int, room: float, xlogx: np.ndarray) -> bool:
+    """Whether the cases' free log likelihood is under `room`, or they have no excess at all."""
+    n1 = a - 2 * n2
+    free = xlogx[cases - n1 - n2] + xlogx[n1] + xlogx[n2] - n1 * LN2
+    return 4 * cases * n2 <= a * a or free < room
+
+
+@kernel
+def _lrth_upwards(
+    limit: float, first: int, alt: int, ref: int, cases: int, tables: np.ndarray
+) -> float:
+    """P(LRT-H >= limit, and the cases hold at least `first` ALT alleles), from above their mean.
+
+    With a of them, n2 is the most homozygotes that fall short, `term` is P(n2 | a) and `tail` is
+    P(more than n2 | a). One more ALT allele pairs up with chance n1 / (2n - a), so each row
+    follows from the last in constant time. Rows get rarer, so rounding errors do not grow.
+    """
+    f, xlogx, drawn = tables[0], tables[1], 2 * cases
+    if first > min(drawn, alt):
+        return 0.0
+    row = math.exp(_log_hypergeometric(first, alt, ref, drawn, f))
+    total, tail, term, n2 = 0.0, 0.0, 0.0, 0
+    for a in range(first, min(drawn, alt) + 1):
+        allelic = _split(a, alt, xlogx) + _split(drawn - a, ref, xlogx)
+        room = limit / 2 - allelic + _split(drawn, alt + ref, xlogx)
+        if room <= 0:  # From here on the allelic part is enough.
+            return total + math.exp(_log_upper_tail(a, alt, ref, drawn, f))
+        room += xlogx[cases] + _split(a, drawn, xlogx)
+        if term < 1e-290:  # Start afresh.
+            n2 = a * a // (4 * cases)
+            while n2 < a // 2 and _falls_short(n2 + 1, a, cases, room, xlogx):
+                n2 += 1
+            n0, n1 = cases - a + n2, a - 2 * n2
+            term = math.exp(log_hwe_probability(n0, n1, n2, f))
+            tail = math.exp(log_hwe_tail(n0 + 1, n1 - 2, n2 + 1, 1, f)) if n1 > 1 else 0.0
+        while not _falls_short(n2, a, cases, room, xlogx):
+            tail += term
+            term *= hwe_ratio(cases - a + n2, a - 2 * n2, n2, -1)
+            n2 -= 1
+        while n2 < a // 2 and _falls_short(n2 + 1, a, cases, room, xlogx):
+            term *= hwe_ratio(cases - a + n2, a - 2 * n2, n2, 1)
+            tail -= term
+            n2 += 1
+        n0, n1 = cases - a + n2, a - 2 * n2
+        tail = tail if n1 > 1 else 0.0  # Exactly: what subtraction left could outweigh the total.
+        total += row * tail
+        tail += term * n1 / (drawn - a)
+        term *= 2 * n0 * (a + 1) / ((n1 + 1) * (drawn - a))
+        row *= (alt - a) * (drawn - a) / ((a + 1) * (ref - drawn + a + 1))
+    return total
+
+
 @kernel
 def log_p_given_alleles(stat: float, n: Table, m: Table, tables: np.ndarray) -> float:
-    """ln p of the paper's LRT-H, given the pooled allele counts and Hardy-Weinberg equilibrium."""
-    f, xlogx = tables[0], tables[1]
-    cases, drawn = sum(n), 2 * sum(n)
+    """ln p of the paper's LRT-H, given the pooled allele counts and Hardy-Weinberg equilibrium.
+
+    It holds down to p = 1e-250.
+    """
+    cases, limit = sum(n), stat - _TIE
     alt, ref = n[1] + m[1] + 2 * (n[2] + m[2]), n[1] + m[1] + 2 * (n[0] + m[0])
-    floor = _log_hypergeometric(n[1] + 2 * n[2], alt, ref, drawn, f) - _ROW_FLOOR
-    floor += log_hwe_probability(n[0], n[1], n[2], f)
-    total = -math.inf
-    for a in range(max(0, drawn - ref), min(drawn, alt) + 1):
-        row = _log_hypergeometric(a, alt, ref, drawn, f)
-        if row < floor:
-            continue
-        allelic = _split(a, alt, xlogx) + _split(drawn - a, ref, xlogx)
-        room = (stat - _TIE) / 2 - allelic + _split(drawn, alt + ref, xlogx)
-        if room > 0:  # The allelic part is not enough: find the least n2 whose excess is.
-            room += xlogx[cases] + _split(a, drawn, xlogx)
-            short, enough = a * a // (4 * cases), a // 2 + 1
-            while enough - short > 1:
-                n2 = (short + enough) // 2
-                n1 = a - 2 * n2
-                free = xlogx[cases - n1 - n2] + xlogx[n1] + xlogx[n2] - n1 * LN2
-                short, enough = (n2, enough) if free < room else (short, n2)
-            if enough > a // 2:
-                continue
-            row += log_hwe_tail(cases - a + enough, a - 2 * enough, enough, 1, f)
-        total = log_add(total, row)
-    return min(total, 0.0)
+    below_mean = 2 * cases * alt // (alt + ref)
+    more_alt = _lrth_upwards(limit, below_mean + 1, alt, ref, cases, tables)
+    more_ref = _lrth_upwards(limit, 2 * cases - below_mean, ref, alt, cases, tables)
+    return min(math.log(more_alt + more_ref), 0.0)

@@ -21,7 +21,7 @@ def log_hwe_probability(n0: int, n1: int, n2: int, log_factorial: np.ndarray) ->
 
 
 @kernel(inline=True)
-def _ratio(homs0: float, hets: float, homs2: float, step: int) -> float:
+def hwe_ratio(homs0: float, hets: float, homs2: float, step: int) -> float:
     """What the probability is multiplied by when each homozygote count moves by `step`, +-1."""
     if step > 0:
         return hets * (hets - 1) / (4 * (homs0 + 1) * (homs2 + 1))
@@ -33,7 +33,7 @@ def log_hwe_tail(n0: int, n1: int, n2: int, step: int, log_factorial: np.ndarray
     """ln P(these counts or further out), towards more (+1) or fewer (-1) homozygotes."""
     homs0, hets, homs2, term, total = float(n0), float(n1), float(n2), 1.0, 1.0
     while term > _NEGLIGIBLE * total:
-        term *= _ratio(homs0, hets, homs2, step)
+        term *= hwe_ratio(homs0, hets, homs2, step)
         total += term
         homs0, hets, homs2 = homs0 + step, hets - 2 * step, homs2 + step
     return log_hwe_probability(n0, n1, n2, log_factorial) + math.log(total)
@@ -44,15 +44,15 @@ def log_p_hwe(n0: int, n1: int, n2: int, log_factorial: np.ndarray) -> float:
     """ln of the total probability of the counts that are no likelier than these; eq. 4."""
     if n0 + n1 + n2 == 0:
         return math.nan
-    step = 1 if _ratio(n0, n1, n2, 1) > 1 else -1  # Towards the mode.
+    step = 1 if hwe_ratio(n0, n1, n2, 1) > 1 else -1  # Towards the mode.
     observed = log_hwe_probability(n0, n1, n2, log_factorial)
     if observed > -10:  # Most SNPs: the likelier counts are few, so subtract them from one.
         homs0, hets, homs2, likelier = float(n0), float(n1), float(n2), 0.0
-        term = _ratio(homs0, hets, homs2, step)
+        term = hwe_ratio(homs0, hets, homs2, step)
         while term > 1 + _TIE:
             likelier += term
             homs0, hets, homs2 = homs0 + step, hets - 2 * step, homs2 + step
-            term *= _ratio(homs0, hets, homs2, step)
+            term *= hwe_ratio(homs0, hets, homs2, step)
         return math.log1p(-likelier * math.exp(observed))
     # Bisect for the first move beyond the mode that is no likelier than what was seen.
     inside, outside = 0, (n1 // 2 if step > 0 else min(n0, n2)) + 1
