@@ -10,7 +10,7 @@ from cladescan.genealogy.linkage import average_linkage, in_order_of_height
 from cladescan.genealogy.posteriors import MAX_BLOCK_SITES, Blocks, distances, make_blocks, sweep
 
 TILE = 100_000
-FLANK = 200_000
+FLANK = 100_000
 CELL = 1_000  # Sites in one cell of a tile share a block,
 FLANK_CELL = 4_000  # and in the flanks those of a wider cell.
 BATCH_BYTES = 512 * 2**20  # For the posteriors that are held at once.
@@ -18,7 +18,7 @@ BATCH_BYTES = 512 * 2**20  # For the posteriors that are held at once.
 # A minor allele is usually the derived one, so a donor that lacks the recipient's is a far worse
 # relative than one that has an allele of its own.
 LACKS, ADDS = 0.03, 0.5
-NE = 140_000  # About twelve times the usual switch rate keeps a tree local.
+NE = 70_000  # About six times the usual switch rate keeps a tree local.
 WEIGHT_SHAPE, MAX_WEIGHT = 2.0, 2.5  # Of the gamma weights that perturb a sampled tree.
 
 
