@@ -49,7 +49,7 @@ class CarModel:
 def car_model(
     data: Diplotypes, weights: np.ndarray, *, bym: bool = False, paper: bool = False
 ) -> CarModel:
-    """sigma is half-normal(1); with `paper`, 1/sigma^2 is Gamma(0.5, 0.0005), the graph unscaled."""
+    """sigma is half-normal(1); with `paper`, 1/sigma^2 is Gamma(0.5, 0.0005), unscaled."""
     variances, directions = np.linalg.eigh(car_covariance(weights, scaled=not paper))
     shares = BYM_SHARES if bym else np.ones(1)
     roots = [directions * np.sqrt(s * np.maximum(variances, 0) + 1 - s) for s in shares]

@@ -14,9 +14,7 @@ class Bases(NamedTuple):
     """The normal approximation at each spatial share; CAR has one share and BYM several."""
 
     transform: np.ndarray  # (shares, coordinates, levels and slopes)
-    rotation: (
-        np.ndarray
-    )  # (shares, haplotypes, haplotypes): to axes that all shares have in common.
+    rotation: np.ndarray  # (shares, haplotypes, haplotypes): to axes common to all shares.
     information: np.ndarray  # (shares, coordinates)
     pull: np.ndarray  # (shares, coordinates): the approximate mean times its precision.
     log_scale: np.ndarray  # (shares,) approximate posterior mean of ln sigma.

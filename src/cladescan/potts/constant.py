@@ -91,7 +91,7 @@ def _mean_like(
     sweeps: int,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """Gibbs-sample the prior along a grid of psi, averaging each haplotype's expected like links."""
+    """Gibbs-sample the prior along a grid of psi, averaging the expected like links."""
     means, like, chance = np.zeros(len(grid)), np.empty(num_labels), np.empty(num_labels)
     for point in range(len(grid)):
         for sweep in range(-sweeps if point == 0 else -2, sweeps):

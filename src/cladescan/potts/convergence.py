@@ -34,6 +34,7 @@ class Posterior:
     max_rhat: float
     min_ess: float
     sweeps: int  # Of each chain, warm-up included.
+    thin: int
 
     @property
     def converged(self) -> bool:
@@ -64,7 +65,7 @@ def sample(chains: Sequence[Chain], max_sweeps: int, thin: int = 1, threads: int
     while True:
         series = [np.atleast_3d(draws[name]) for name in chains[0].monitored]
         rhat, ess = diagnose(np.concatenate(series, axis=2, dtype=np.float32))
-        posterior = Posterior(draws, float(rhat.max()), float(ess.min()), sweeps)
+        posterior = Posterior(draws, float(rhat.max()), float(ess.min()), sweeps, thin)
         thin *= 2
         sweeps += (count - kept) * thin
         if posterior.converged or sweeps > max_sweeps:

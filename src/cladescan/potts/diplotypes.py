@@ -11,9 +11,7 @@ from cladescan.core.kernel import kernel
 from cladescan.core.traits import Trait
 from cladescan.potts.phase import Phasing, distinct_rows, ranges
 
-COVARIATE_PRECISION = (
-    1 / 5.0**2
-)  # Of the normal prior on the log odds ratio per standard deviation.
+COVARIATE_PRECISION = 1 / 5.0**2  # Of the prior on the log odds ratio per standard deviation.
 SATURATION = 25.0  # Levels beyond this, which only the paper's vague prior allows, act as this.
 
 
@@ -113,28 +111,6 @@ def _fit_null(
         if np.abs(step).max() < 1e-9:
             break
     return fit[0], fit[1:], variance
-
-
-def score_test(data: Diplotypes, least_copies: float = 5) -> tuple[float, int]:
-    """The global score statistic on expected copies, and its degrees of freedom.
-
-    Haplotypes too rare for the chi-square law are pooled, with the commonest if still too rare.
-    """
-    common = data.counts >= least_copies
-    pools = np.eye(data.num_haplotypes)[:, common]
-    if data.counts[~common].sum() >= least_copies:
-        pools = np.column_stack([pools, ~common])
-    copies = data.dosage @ sparse.csr_array(pools[:, 1:])
-    risk = data.null_risk()
-    variance, residual = data.sizes * risk * (1 - risk), data.groups.cases - data.sizes * risk
-    nuisance = np.column_stack([np.ones(len(risk)), data.groups.covariates])
-    cross = copies.T @ (nuisance * variance[:, None])
-    projection = cross @ np.linalg.pinv(nuisance.T * variance @ nuisance)
-    score = copies.T @ residual - projection @ (residual @ nuisance)
-    information = (copies.T @ (copies * variance[:, None])).toarray() - projection @ cross.T
-    sizes, directions = np.linalg.eigh(information)
-    kept = sizes > 1e-9 * variance.sum()
-    return float(np.sum((score @ directions[:, kept]) ** 2 / sizes[kept])), int(kept.sum())
 
 
 def effects_of(level: np.ndarray, slopes: np.ndarray, data: Diplotypes) -> dict[str, np.ndarray]:

@@ -10,10 +10,11 @@ from cladescan.potts.convergence import Posterior
 from cladescan.potts.sampler import PottsChain
 
 RARE = 0.01  # Below this share of the draws, counting visits to t = 1 is too noisy.
-COMMON = 0.15
+COMMON = 0.2
 RUNG = np.log(2) / 2  # Step in ln(power).
 MAX_RUNGS = 48
 RUNG_DRAWS = 400
+MAX_THIN = 4
 
 
 @dataclass(frozen=True)
@@ -24,12 +25,12 @@ class BayesFactor:
     is_bound: bool = False
 
 
-def bayes_factor(posterior: Posterior, chain: PottsChain, thin: int = 1) -> BayesFactor:
+def bayes_factor(posterior: Posterior, chain: PottsChain) -> BayesFactor:
     """Posterior over prior odds, by counting draws or, when t = 1 is rare, by path sampling."""
     one = posterior.pooled("clusters") == 1
     log_one, is_bound = np.log((one.sum() + 0.5) / (len(one) + 1)), False
     if one.mean() < RARE:
-        log_one, is_bound = _log_chance_of_one(chain, thin)
+        log_one, is_bound = _log_chance_of_one(chain, min(posterior.thin, MAX_THIN))
         log_one = min(log_one, np.log(10 * RARE))  # Anything more would have been seen.
     prior = chain.prior.chance_of_one_cluster()
     log_factor = np.log1p(-np.exp(log_one)) - log_one - np.log((1 - prior) / prior)
@@ -53,8 +54,8 @@ def _log_chance_of_one(chain: PottsChain, thin: int) -> tuple[float, bool]:
         gain = (free["log_likelihood"] - held["log_likelihood"])[RUNG_DRAWS // 8 :]
         slopes.append(chain.power * gain.mean())
         if rung % 2 == 0 and (visits := np.mean(free["clusters"] == 1)) > COMMON:
-            visits = np.mean(chain.draw(RUNG_DRAWS, 6 * thin)["clusters"] == 1)
-            if visits > COMMON / 2:
+            visits = np.mean(chain.draw(RUNG_DRAWS, 8 * thin)["clusters"] == 1)
+            if visits > COMMON:
                 break
     area = cumulative_simpson(np.array(slopes), RUNG)[-1]
-    return float(np.log(max(visits, 3 / RUNG_DRAWS)) - area), bool(visits <= COMMON / 2)
+    return float(np.log(max(visits, 3 / RUNG_DRAWS)) - area), bool(visits <= COMMON)

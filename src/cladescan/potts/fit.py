@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cladescan.potts.car import CarChain, CarModel
+from cladescan.potts.car import CarChain, car_model
 from cladescan.potts.convergence import Posterior, sample
 from cladescan.potts.diplotypes import Diplotypes
 from cladescan.potts.evidence import BayesFactor, bayes_factor
@@ -31,10 +31,13 @@ def fit_potts(data: Diplotypes, prior: PottsPrior, effort: Effort) -> tuple[Post
     # Cheap sweeps buy a steadier Bayes factor than convergence alone asks for.
     thin = int(np.clip(2000 // (len(data.groups.first) + 10 * data.num_haplotypes), 1, 4))
     posterior = sample(chains, effort.max_sweeps, thin, effort.threads)
-    return posterior, bayes_factor(posterior, chains[0], thin)
+    return posterior, bayes_factor(posterior, chains[0])
 
 
-def fit_car(model: CarModel, effort: Effort) -> Posterior:
+def fit_smooth(
+    data: Diplotypes, weights: np.ndarray, effort: Effort, *, bym: bool, paper: bool
+) -> Posterior:
     """The posterior of a CAR or BYM model."""
+    model = car_model(data, weights, bym=bym, paper=paper)
     chains = [CarChain(model, rng) for rng in effort.generators(1)]
     return sample(chains, effort.max_sweeps, 1, effort.threads)

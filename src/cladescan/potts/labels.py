@@ -99,7 +99,7 @@ def scan(
         label[haplotype] = pick(chance, slots, total * rng.random())
         if move != GIBBS:
             log_ratio, ratio = multiply(log_ratio, ratio, split_sum / merged_sum, 1.0)
-            if total == 0:  # Every label on offer is hopeless.
+            if min(split_sum, merged_sum) < 1e-200:  # Beyond floating point: refused both ways.
                 return -move * np.inf
     return log_ratio + np.log(ratio)
 
