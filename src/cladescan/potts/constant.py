@@ -1,5 +1,7 @@
 """ln Z_k(psi), where Z sums exp(psi U) over all k^H labellings and U weighs like-labelled links."""
 
+from math import perm
+
 import numpy as np
 
 from cladescan.core.kernel import kernel
@@ -17,40 +19,38 @@ def log_constants(weights: np.ndarray, psi: np.ndarray, max_labels: int, seed: i
 
 
 def exact(weights: np.ndarray, psi: np.ndarray, max_labels: int) -> np.ndarray:
-    """Sum over the subset that each label covers, in 3^(H-1) steps a label.
+    """Z_k = the sum over t of k!/(k-t)! S_t, where S_t sums over partitions into t blocks.
 
-    U is the total weight less half of each subset's cut, so no term can overflow. The last
-    haplotype's label is set aside, in k ways.
+    Blocks are taken off one at a time, each holding the last haplotype that is left, in 3^(H-1)
+    steps in all. U is the total weight less half of each block's cut, so no term can overflow.
     """
     size = len(weights)
-    inside = np.arange(2**size)[:, None] >> np.arange(size) & 1
-    cut = np.sum(inside @ weights * (1 - inside), axis=1)
-    without_last, with_last = np.split(np.exp(-np.outer(cut, psi) / 2), 2)
-    # Half of the labels cover a subset and the other half its complement.
-    with_it, others = [with_last], [without_last]
-    sums = [with_last[-1]]
-    for labels in range(2, max_labels + 1):
-        if labels > 2:
-            side = others if labels % 2 else with_it
-            side.append(_convolve(side[-1], without_last))
-        sums.append(labels * np.sum(with_it[-1] * others[-1][::-1], axis=0))
-    return np.log(sums) + psi * weights.sum() / 2
+    inside = (np.arange(2**size)[:, None] >> np.arange(size) & 1).astype(float)
+    block = np.exp(-np.outer(np.sum(inside @ weights * (1 - inside), axis=1), psi) / 2)
+    left = block[::-1][: len(block) // 2].copy()  # By the set that the blocks so far leave.
+    sums = [left[0]]
+    for _ in range(1, min(max_labels, size)):
+        left = _take_block(left, block)
+        sums.append(left[0])
+    ways = [[perm(k, t + 1) for t in range(len(sums))] for k in range(1, max_labels + 1)]
+    return np.log(np.array(ways, float) @ sums) + psi * weights.sum() / 2
 
 
 @kernel
-def _convolve(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """For each set, the sum over its subsets of left[subset] x right[the rest]."""
-    sums = np.zeros_like(left)
-    for whole in range(len(left)):
-        part = whole
+def _take_block(left: np.ndarray, block: np.ndarray) -> np.ndarray:
+    """Take from each set, in every way, a block that holds its last haplotype."""
+    after, last = np.zeros((len(left) // 2, left.shape[1])), 1
+    for whole in range(1, len(left)):
+        last *= 1 + (whole == 2 * last)
+        part = free = whole - last
         while True:
-            row, one, other = np.uint64(whole), np.uint64(part), np.uint64(whole ^ part)
+            row, kept, taken = np.uint64(whole), np.uint64(part), np.uint64(whole ^ part)
             for column in range(left.shape[1]):
-                sums[row, column] += left[one, column] * right[other, column]
+                after[kept, column] += left[row, column] * block[taken, column]
             if part == 0:
                 break
-            part = (part - 1) & whole
-    return sums
+            part = (part - 1) & free
+    return after
 
 
 def integrated(
@@ -63,7 +63,7 @@ def integrated(
     size, total = len(weights), weights.sum() / 2
     halves = int(np.clip(np.ceil(psi[1] * 2 * total / size / FINE_STEP / 2 - 1e-9), 1, 10))
     fine = np.linspace(0, psi[-1], 2 * halves * (len(psi) - 1) + 1)
-    sweeps = max(40, 8000 // size)
+    sweeps = max(40, 4000 // size)
     links = adjacency(weights)
     rows = [psi * total]
     for labels in range(2, max_labels + 1):
@@ -102,8 +102,10 @@ def _mean_like(
                 total, expected, most = 0.0, 0.0, 0.0
                 for choice in range(num_labels):
                     most = max(most, like[choice])
+                unlike = np.exp(-grid[point] * most)
                 for choice in range(num_labels):
-                    chance[choice] = np.exp(grid[point] * (like[choice] - most))
+                    gap = like[choice] - most
+                    chance[choice] = np.exp(grid[point] * gap) if like[choice] else unlike
                     total += chance[choice]
                     expected += chance[choice] * like[choice]
                 label[haplotype] = pick(chance, num_labels, total * rng.random())

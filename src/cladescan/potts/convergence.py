@@ -1,6 +1,6 @@
 """Running several chains until they agree. R-hat and ESS follow Vehtari et al. (2021)."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -46,8 +46,13 @@ class Posterior:
         return values.reshape(values.shape[0] * values.shape[1], *values.shape[2:])
 
 
-def sample(chains: Sequence[Chain], max_sweeps: int, thin: int = 1, threads: int = 1) -> Posterior:
-    """Lengthen the chains until they converge or reach `max_sweeps`.
+def sample(
+    chains: Sequence[Chain],
+    max_sweeps: int,
+    threads: int = 1,
+    enough: Callable[[Posterior], bool] = lambda _: True,
+) -> Posterior:
+    """Lengthen the chains until they have converged and are `enough`, or reach `max_sweeps`.
 
     Each round doubles the thinning and drops the oldest third, so memory stays fixed and the
     share discarded as warm-up grows with the run.
@@ -57,18 +62,17 @@ def sample(chains: Sequence[Chain], max_sweeps: int, thin: int = 1, threads: int
         parts = list(thread_map(lambda chain: chain.draw(count, thin), chains, threads))
         return {name: np.stack([part[name] for part in parts]) for name in parts[0]}
 
-    sweeps = min(WARM_UP * thin, max_sweeps // 4)
-    thin = max(1, min(thin, (max_sweeps - sweeps) // DRAWS_A_CHAIN))
+    sweeps, thin = min(WARM_UP, max_sweeps // 4), 1
     count = min(DRAWS_A_CHAIN, max_sweeps - sweeps)
     list(thread_map(lambda chain: chain.warm_up(sweeps), chains, threads))
-    draws, sweeps, kept = advance(count), sweeps + count * thin, count // 3
+    draws, sweeps, kept = advance(count), sweeps + count, count // 3
     while True:
         series = [np.atleast_3d(draws[name]) for name in chains[0].monitored]
         rhat, ess = diagnose(np.concatenate(series, axis=2, dtype=np.float32))
         posterior = Posterior(draws, float(rhat.max()), float(ess.min()), sweeps, thin)
         thin *= 2
         sweeps += (count - kept) * thin
-        if posterior.converged or sweeps > max_sweeps:
+        if (posterior.converged and enough(posterior)) or sweeps > max_sweeps:
             return posterior
         fresh = advance(count - kept)
         draws = {

@@ -14,7 +14,6 @@ COMMON = 0.2
 RUNG = np.log(2) / 2  # Step in ln(power).
 MAX_RUNGS = 48
 RUNG_DRAWS = 400
-MAX_THIN = 4
 
 
 @dataclass(frozen=True)
@@ -25,12 +24,17 @@ class BayesFactor:
     is_bound: bool = False
 
 
-def bayes_factor(posterior: Posterior, chain: PottsChain) -> BayesFactor:
+def is_one_rare(posterior: Posterior) -> bool:
+    """Whether too few draws have one cluster for their share to give the Bayes factor."""
+    return bool(np.mean(posterior.draws["clusters"] == 1) < RARE)
+
+
+def bayes_factor(posterior: Posterior, chain: PottsChain, thin: int) -> BayesFactor:
     """Posterior over prior odds, by counting draws or, when t = 1 is rare, by path sampling."""
     one = posterior.pooled("clusters") == 1
     log_one, is_bound = np.log((one.sum() + 0.5) / (len(one) + 1)), False
-    if one.mean() < RARE:
-        log_one, is_bound = _log_chance_of_one(chain, min(posterior.thin, MAX_THIN))
+    if is_one_rare(posterior):
+        log_one, is_bound = _log_chance_of_one(chain, thin)
         log_one = min(log_one, np.log(10 * RARE))  # Anything more would have been seen.
     prior = chain.prior.chance_of_one_cluster()
     log_factor = np.log1p(-np.exp(log_one)) - log_one - np.log((1 - prior) / prior)

@@ -7,7 +7,7 @@ import numpy as np
 from cladescan.potts.car import CarChain, car_model
 from cladescan.potts.convergence import Posterior, sample
 from cladescan.potts.diplotypes import Diplotypes
-from cladescan.potts.evidence import BayesFactor, bayes_factor
+from cladescan.potts.evidence import BayesFactor, bayes_factor, is_one_rare
 from cladescan.potts.prior import PottsPrior
 from cladescan.potts.sampler import PottsChain
 
@@ -29,9 +29,14 @@ def fit_potts(data: Diplotypes, prior: PottsPrior, effort: Effort) -> tuple[Post
     """The posterior, and the Bayes factor of several clusters against one."""
     chains = [PottsChain(data, prior, rng) for rng in effort.generators(0)]
     # Cheap sweeps buy a steadier Bayes factor than convergence alone asks for.
-    thin = int(np.clip(2000 // (len(data.groups.first) + 10 * data.num_haplotypes), 1, 4))
-    posterior = sample(chains, effort.max_sweeps, thin, effort.threads)
-    return posterior, bayes_factor(posterior, chains[0])
+    affordable = min(2000 // (len(data.groups.first) + 10 * data.num_haplotypes), 4)
+
+    def enough(posterior: Posterior) -> bool:
+        return 2 * posterior.thin > affordable or is_one_rare(posterior)
+
+    posterior = sample(chains, effort.max_sweeps, effort.threads, enough)
+    thin = max(min(affordable, 2), min(posterior.thin, 4))
+    return posterior, bayes_factor(posterior, chains[0], thin)
 
 
 def fit_smooth(
@@ -40,4 +45,4 @@ def fit_smooth(
     """The posterior of a CAR or BYM model."""
     model = car_model(data, weights, bym=bym, paper=paper)
     chains = [CarChain(model, rng) for rng in effort.generators(1)]
-    return sample(chains, effort.max_sweeps, 1, effort.threads)
+    return sample(chains, effort.max_sweeps, effort.threads)
