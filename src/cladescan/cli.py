@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Sequence
 from dataclasses import fields
+from pathlib import Path
 from typing import Annotated, TypeVar
 
 from cyclopts import App, Parameter
@@ -12,6 +13,9 @@ from cyclopts import App, Parameter
 import cladescan
 from cladescan.core.errors import InputError
 from cladescan.options.run import RunOptions
+from cladescan.options.simulate import SimulateOptions
+from cladescan.options.snps import SnpsOptions
+from cladescan.options.trees import BuildTreesOptions
 
 Group = TypeVar("Group")
 Flat = Annotated[Group, Parameter(name="*")]
@@ -33,6 +37,55 @@ def _call(function: str, options: RunOptions, **inputs: object) -> None:
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     given = {field.name: getattr(options, field.name) for field in fields(options)}
     print(getattr(cladescan, function)(**inputs, **given).summary())
+
+
+@app.command
+def trees(
+    *, panel: Path, map: Path | None = None, options: Flat[BuildTreesOptions] | None = None
+) -> None:
+    """Build the panel's genealogies on a grid, and save them as a tskit file.
+
+    `cladescan trees --panel panel.vcf.gz --map chr20.gmap.gz --region 20 --out chr20.trees`
+
+    Parameters
+    ----------
+    panel
+        Phased reference haplotypes.
+    map
+        The genetic map.
+    """
+    _call("build_trees", options or BuildTreesOptions(), panel=panel, map=map)
+
+
+@app.command
+def simulate(*, panel: Path, map: Path | None = None, options: Flat[SimulateOptions]) -> None:
+    """Simulate a case-control study as mosaics of a panel.
+
+    `cladescan simulate --panel panel.vcf.gz --map chr1.gmap.gz --cases 2000 --controls 2000
+    --causal rs11209026:0.39 rs10889677:1.29 --typed chip.txt --out study`
+
+    Parameters
+    ----------
+    panel
+        Phased reference haplotypes.
+    map
+        The genetic map.
+    """
+    _call("simulate", options, panel=panel, map=map)
+
+
+@app.command
+def snps(study: Path, /, *, options: Flat[SnpsOptions] | None = None) -> None:
+    """Test each SNP in cases against controls, allowing for genetic heterogeneity.
+
+    `cladescan snps study.bed --covar pcs.tsv --known known.bed --out results`
+
+    Parameters
+    ----------
+    study
+        Genotypes: .bed, .ped, .pgen, .vcf, .bcf, .bgen, .gen, .haps or .hap.
+    """
+    _call("snps", options or SnpsOptions(), study=study)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -71,7 +71,7 @@ def _test_tables(
         out[_WALD, v] = log_tail_chi2_1(allelic_wald(n, m))
         out[_ALLELIC, v], out[_LRTH_EXCESS, v] = log_tail_chi2_1(allelic), excess
         out[_LRTH, v] = log_tail_lrth(allelic + excess)
-        if _LOG_EXACT_ABOVE < out[_LRTH, v] < exact_below[0] and not ample:
+        if _LOG_EXACT_ABOVE < out[_LRTH, v] < exact_below[0, v] and not ample:
             out[_LRTH, v] = log_p_given_alleles(allelic + excess, whole_n, whole_m, tables)
         mixture = fit_mixture(n, m)[0] if excess > 0 else allelic
         out[_MIXTURE, v] = log_tail_mixture(mixture, alt / (alt + ref), cases / controls)
@@ -92,7 +92,7 @@ def _test_tables(
                 (_GENOTYPIC, _GENOTYPIC_KIND, free),
                 (_ROBUST, _ROBUST_KIND, robust),
             ):
-                if _LOG_EXACT_ABOVE < out[column, v] < exact_below[1]:
+                if _LOG_EXACT_ABOVE < out[column, v] < exact_below[1, v]:
                     out[column, v] = log_p_given_genotypes(kind, stat, whole_n, whole_m, tables)
 
 
@@ -100,14 +100,15 @@ def count_tests(
     counts: np.ndarray,
     *,
     calibrated: bool = True,
-    exact_lrth: bool = True,
-    exact_others: bool = True,
+    exact_lrth: bool | np.ndarray = True,
+    exact_others: bool | np.ndarray = True,
     tables: np.ndarray | None = None,
 ) -> dict[str, np.ndarray]:
     """The `COLUMNS` for (variants, 2, 3) counts of cases and controls; NaN where undefined.
 
     If `calibrated`, the genotypic test is a likelihood ratio and not Wald's, and p-values under
-    `EXACT_BELOW` become exact tails. Expected counts have no exact tails: turn both kinds off.
+    `EXACT_BELOW` become exact tails. Expected counts have no exact tails: turn both kinds off,
+    for all variants or for each.
     `tables` spares repeated calls the making of `exact.log_tables`.
 
     >>> tests = count_tests(np.array([[[1176, 667, 157], [1920, 960, 120]]]), calibrated=False)
@@ -117,9 +118,11 @@ def count_tests(
     counts = np.ascontiguousarray(counts, np.float64)
     if tables is None:
         tables = exact.log_tables(int(counts.sum(axis=(1, 2)).max(initial=0)))
-    wanted = np.array([exact_lrth, exact_others]) & calibrated
+    wanted = np.array([np.broadcast_to(on, len(counts)) for on in (exact_lrth, exact_others)])
     out = np.full((len(COLUMNS), len(counts)), np.nan)
-    _test_tables(counts, calibrated, np.where(wanted, _LOG_EXACT_BELOW, -np.inf), tables, out)
+    _test_tables(
+        counts, calibrated, np.where(wanted & calibrated, _LOG_EXACT_BELOW, -np.inf), tables, out
+    )
     out[: len(TESTS)] *= -1 / LN10
     np.abs(out[: len(TESTS)], out=out[: len(TESTS)])
     return dict(zip(COLUMNS, out, strict=True))

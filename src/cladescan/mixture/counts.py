@@ -108,6 +108,24 @@ def probabilities(study: Study) -> tuple[np.ndarray, np.ndarray]:
     return dosages, np.where(np.isnan(study.prob_hom), nearest, study.prob_hom.astype(np.float32))
 
 
+@kernel(reorder=True)
+def _fill_uncertainty(dosages: np.ndarray, prob_hom: np.ndarray, out: np.ndarray) -> None:
+    for variant in range(len(dosages)):
+        total = np.float32(0)
+        for i in range(dosages.shape[1]):
+            dosage, hom = dosages[variant, i], prob_hom[variant, i]
+            gap = abs(dosage - np.rint(dosage)) + abs(hom - np.float32(dosage > 1.5))
+            total += gap if dosage == dosage else np.float32(0)
+        out[variant] = total / dosages.shape[1]
+
+
+def uncertainty(study: Study) -> np.ndarray:
+    """How far each imputed variant lies from hard calls, on average; 0 if it has nothing else."""
+    out = np.empty(len(study.variants))
+    _fill_uncertainty(*probabilities(study), out)
+    return out
+
+
 def count_genotypes(study: Study, members: np.ndarray) -> np.ndarray:
     """Counts in each row of bool `members` (groups, people); expected counts if imputed."""
     out = np.empty((len(study.variants), len(members), 3))

@@ -22,6 +22,7 @@ class Flag(IntFlag):
     CONTROL_GROUPS = auto()
     CONTROL_ONLY_DISEQUILIBRIUM = auto()
     CASE_HET_EXCESS = auto()
+    NO_LD_SUPPORT = auto()
     RARE = auto()
     MONOMORPHIC = auto()
     HWE_CONTROL = auto()
@@ -37,7 +38,9 @@ ERRORS = (
     | Flag.CONTROL_GROUPS
     | Flag.CONTROL_ONLY_DISEQUILIBRIUM
     | Flag.CASE_HET_EXCESS
+    | Flag.NO_LD_SUPPORT
 )
+UNSUPPORTED_BY_LD = Flag.SUSPECT_GENOTYPING | Flag.NO_LD_SUPPORT
 
 
 def describe(bits: int) -> str:
@@ -77,11 +80,14 @@ def _overdominant(counts: np.ndarray) -> np.ndarray:
     return (z > 2.5).all(axis=1) & (inbreeding(counts[:, 0]) < 0)
 
 
-def control_groups_mlog10p(counts: np.ndarray, **options: object) -> np.ndarray:
+def control_groups_mlog10p(counts: np.ndarray, exact: np.ndarray, tables: np.ndarray) -> np.ndarray:
     """The strongest LRT-H between any two groups of (variants, groups, 3), in either direction."""
     groups = range(counts.shape[1])
     pairs = [(first, second) for first in groups for second in groups if first != second]
-    tests = (count_tests(counts[:, pair], exact_others=False, **options) for pair in pairs)  # type: ignore[arg-type]
+    tests = (
+        count_tests(counts[:, pair], exact_lrth=exact, exact_others=False, tables=tables)
+        for pair in pairs
+    )
     return np.fmax.reduce([test["mlog10p_lrth"] for test in tests])
 
 

@@ -154,5 +154,6 @@ def estimate_mixture(counts: np.ndarray) -> dict[str, np.ndarray]:
     """pi, theta and theta0 for (variants, 2, 3) counts, with 95% profile-likelihood intervals."""
     names = "pi", "theta", "theta0", "pi_low", "pi_high", "theta_low", "theta_high"
     out = np.empty((len(counts), len(names)))
-    _estimate(np.ascontiguousarray(counts, np.float64), out)
+    if len(counts):  # Most chunks have no hit, and need not load the kernel.
+        _estimate(np.ascontiguousarray(counts, np.float64), out)
     return dict(zip(names, out.T, strict=True))

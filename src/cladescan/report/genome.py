@@ -109,15 +109,26 @@ def draw_manhattan(
     return layout
 
 
-def draw_qq(axes: Axes, mlog10p: np.ndarray, label: str | None = None, color: str = BLUE) -> None:
-    """Draw observed against expected -log10 p. NaN is left out; infinite values are triangles."""
+def draw_qq(
+    axes: Axes,
+    mlog10p: np.ndarray,
+    label: str | None = None,
+    color: str = BLUE,
+    weights: np.ndarray | None = None,
+) -> None:
+    """Draw observed against expected -log10 p. NaN is left out; infinite values are triangles.
+
+    `weights` say how many tests each value of a sample stands for.
+    """
     values = np.asarray(mlog10p, dtype=np.float64)
-    values = np.sort(values[~np.isnan(values)])[::-1]
-    if not len(values):
+    known = np.flatnonzero(~np.isnan(values))
+    if not len(known):
         return
-    ranks = np.unique(np.geomspace(1, len(values), _QQ_POINTS).round().astype(np.int64))
-    expected = -np.log10((ranks - 0.5) / len(values))
-    observed, infinite = _capped(values[ranks - 1]), np.isinf(values[ranks - 1])
+    order = known[np.argsort(-values[known])]
+    ranks = np.cumsum(np.ones(len(order)) if weights is None else weights[order])
+    shown = np.unique(np.geomspace(1, len(order), _QQ_POINTS).round().astype(np.int64)) - 1
+    expected = -np.log10((ranks[shown] - 0.5) / ranks[-1])
+    observed, infinite = _capped(values[order[shown]]), np.isinf(values[order[shown]])
     axes.plot([0, expected[0]], [0, expected[0]], color=GREY, linewidth=0.8, zorder=1)
     axes.plot(expected, observed, "o", ms=3, mew=0, color=color, label=label)
     axes.plot(expected[infinite], observed[infinite], "^", ms=6, mew=0, color=color)

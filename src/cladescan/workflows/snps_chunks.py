@@ -1,0 +1,205 @@
+"""The rows of `snps.tsv`, a chunk of variants at a time."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import polars as pl
+
+from cladescan.core.errors import InputError
+from cladescan.core.genotypes import Study, Variants
+from cladescan.core.region import Region
+from cladescan.core.traits import Trait
+from cladescan.io.bed import BedSource
+from cladescan.io.genotypes import SITE_COLUMNS
+from cladescan.io.table import listing
+from cladescan.mixture import inflation
+from cladescan.mixture.count_tests import TESTS, count_tests
+from cladescan.mixture.counts import PackedCounter, count_genotypes, uncertainty
+from cladescan.mixture.exact import log_p_fisher, log_tables
+from cladescan.mixture.flags import QC_MLOG10P, Flag, control_groups_mlog10p, describe, flag_snps
+from cladescan.mixture.regression_tests import RegressionTests
+from cladescan.mixture.two_component import estimate_mixture
+from cladescan.options.snps import SnpsOptions
+from cladescan.prepare.cohort import Cohort
+from cladescan.results.snps import ADJUSTABLE, COUNTS, LOCUS_TESTS
+
+_PACKED_ROWS = 1 << 15
+_MOST_GROUPS = 8
+_FEW_PEOPLE = 1000  # Up to here every SNP is refitted: it is quick, and score tests are rough.
+_NEARLY_WHOLE = 0.005  # Bare dosages this close to whole numbers, on average, can show HWE.
+_UNADJUSTED = ",".join(test for test in TESTS if test not in ADJUSTABLE)
+
+
+@dataclass(frozen=True, eq=False)
+class Chunk:
+    """Variants of one chromosome. Without `study`, the sites' `record` is a row of a .bed file."""
+
+    chrom: str
+    sites: pl.DataFrame
+    study: Study | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Tested:
+    """One trait's results in one chunk."""
+
+    rows: pl.DataFrame
+    hits: pl.DataFrame
+    histograms: np.ndarray
+    flag_counts: np.ndarray  # For each `Flag`.
+
+
+def site_table(variants: Variants) -> pl.DataFrame:
+    """pos, id, ref and alt."""
+    names = {name: getattr(variants, name).tolist() for name in SITE_COLUMNS[1:]}
+    return pl.DataFrame(
+        {"pos": variants.pos, **names}, {"pos": pl.Int64, **dict.fromkeys(names, pl.String)}
+    )
+
+
+def is_adjusted(trait: Trait) -> bool:
+    """Whether the trait's model has more than an intercept."""
+    return trait.offset is not None or (trait.covariates is not None and trait.covariates.size > 0)
+
+
+def read_studies(cohort: Cohort, region: Region, people: np.ndarray) -> Iterator[Study]:
+    """These people's genotypes at the variants that `--extract` and `--exclude` leave in."""
+    for study in cohort.source.chunks(region, people, phase=False):
+        if (kept := cohort.selects(study.variants)).any():
+            yield study if kept.all() else study.take(kept)
+
+
+def _packed_sites(cohort: Cohort, region: Region) -> Iterator[pl.DataFrame]:
+    for batch in cohort.source.batches(region):
+        for sites in batch.iter_slices(_PACKED_ROWS):
+            if cohort.extract or cohort.exclude:
+                columns = (sites[name].to_numpy() for name in SITE_COLUMNS)
+                sites = sites.filter(cohort.selects(Variants(region.chrom, *columns)))
+            if len(sites):
+                yield sites
+
+
+def read_chunks(cohort: Cohort, regions: Sequence[Region]) -> Iterator[Chunk]:
+    """The regions in order. A .bed file stays packed if genotype counts are all that is needed."""
+    packed = isinstance(cohort.source, BedSource) and not any(map(is_adjusted, cohort.traits))
+    for region in regions:
+        if packed:
+            yield from (Chunk(region.chrom, sites) for sites in _packed_sites(cohort, region))
+        else:
+            for study in read_studies(cohort, region, cohort.people):
+                yield Chunk(region.chrom, site_table(study.variants), study)
+
+
+def _control_groups(cohort: Cohort, column: str, controls: np.ndarray) -> list[np.ndarray]:
+    labels = cohort.column(column, "--control-groups")
+    names = sorted(set(labels[controls]) - {""})
+    if not 2 <= len(names) <= _MOST_GROUPS:
+        raise InputError(
+            f"--control-groups needs 2 to {_MOST_GROUPS} groups of controls, but {column!r} "
+            f"splits them into {len(names):,}" + (f": {listing(names)}." if names else ".")
+        )
+    return [controls & (labels == name) for name in names]
+
+
+class TraitTester:
+    """Every test and flag for one trait. Threads may share it."""
+
+    def __init__(self, cohort: Cohort, trait: Trait, options: SnpsOptions) -> None:
+        self._trait, self._options, self._source = trait, options, cohort.source
+        groups = [trait.values == 1, trait.values == 0]
+        if options.control_groups:
+            groups += _control_groups(cohort, options.control_groups, groups[1])
+        self._members = np.array(groups)
+        self._sizes = self._members[:2].sum(axis=1)
+        in_file = np.zeros((len(groups), len(cohort.source.samples)), bool)
+        in_file[:, cohort.people] = self._members
+        self._counter = PackedCounter(in_file)
+        self._tables = log_tables(int(self._sizes.sum()))
+        self._refit_p = options.refit_p or (1 if self._sizes.sum() <= _FEW_PEOPLE else 0.01)
+        self._regression = cache(lambda: RegressionTests(trait))
+        if is_adjusted(trait):
+            self._regression()  # Refuses unusable covariates before any genotype is read.
+
+    def test(self, chunk: Chunk) -> Tested:
+        """The chunk's rows, and what they add to the totals."""
+        study, options = chunk.study, self._options
+        doubt = np.zeros(len(chunk.sites))
+        if study is None:
+            assert isinstance(self._source, BedSource)
+            groups = self._counter.count(self._source.packed(), chunk.sites["record"].to_numpy())
+        else:
+            groups = count_genotypes(study, self._members)
+            doubt = doubt if study.dosages is None else uncertainty(study)
+        counts, hard = np.ascontiguousarray(groups[:, :2]), doubt == 0
+        tests = self._run_tests(counts, study, doubt)
+
+        called = counts @ np.ones(3)
+        people = called[:, 0] + called[:, 1]
+        frequency = (
+            counts.reshape(-1, 6) @ np.tile([0, 0.5, 1], 2) / np.where(people, people, np.nan)
+        )
+        minor = np.minimum(frequency, 1 - frequency)
+        missing = np.rint(self._sizes - called).astype(np.int64)
+        failures = {
+            Flag.CALL_RATE: missing[:, 0] + missing[:, 1] > options.geno * self._sizes.sum(),
+            Flag.DIFFERENTIAL_MISSINGNESS: np.exp(log_p_fisher(missing, self._sizes, self._tables))
+            < options.missing_p,
+            Flag.RARE: minor < options.maf - 1e-12,
+        }
+        if options.control_groups:
+            exact = hard & (options.p_values == "calibrated")
+            between = control_groups_mlog10p(groups[:, 2:], exact, self._tables)
+            failures[Flag.CONTROL_GROUPS] = between > QC_MLOG10P
+        bits = flag_snps(counts, tests, failures, options.threshold)
+        kinds, kind, sizes = np.unique(bits, return_inverse=True, return_counts=True)
+
+        shown = counts.reshape(-1, 6).T.astype(np.int32 if hard.all() else np.float32, order="C")
+        numbers = ("beta", "se", *(f"mlog10p_{test}" for test in TESTS))
+        values = {"alt_freq": frequency, **{name: tests[name] for name in numbers}}
+        rows = pl.DataFrame(
+            [
+                pl.repeat(self._trait.name, len(counts), eager=True).alias("trait"),
+                pl.repeat(chunk.chrom, len(counts), eager=True).alias("chrom"),
+                *chunk.sites[list(SITE_COLUMNS)],
+                *map(pl.Series, COUNTS, shown),
+                *(pl.Series(k, v.astype(np.float32), nan_to_null=True) for k, v in values.items()),
+                pl.Series("flags", map(describe, kinds.tolist()))[kind],
+            ]
+        )
+        if is_adjusted(self._trait):
+            rows = rows.with_columns(unadjusted=pl.lit(_UNADJUSTED))
+        strongest = np.fmax.reduce([tests[f"mlog10p_{test}"] for test in LOCUS_TESTS])
+        hits = np.flatnonzero(strongest > options.threshold)
+        estimates = pl.DataFrame(estimate_mixture(counts[hits]), nan_to_null=True)
+        common = (minor >= inflation.COMMON) & ~failures[Flag.CALL_RATE]
+        return Tested(
+            rows,
+            rows[hits].hstack(estimates.cast(pl.Float32)),
+            inflation.histograms(tests, common),
+            np.array([sizes[kinds & flag > 0].sum() for flag in Flag]),
+        )
+
+    def _run_tests(
+        self, counts: np.ndarray, study: Study | None, doubt: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        """Each variant is tested by what is known of it alone, whatever shares its chunk."""
+        hard, adjusted = doubt == 0, is_adjusted(self._trait)
+        tests = count_tests(
+            counts,
+            calibrated=self._options.p_values == "calibrated",
+            exact_lrth=hard,
+            exact_others=hard & (not adjusted),
+            tables=self._tables,
+        )
+        if study is None:
+            return tests
+        if adjusted or not hard.all():
+            rows = slice(None) if adjusted else np.flatnonzero(~hard)
+            for name, values in self._regression().test(study.take(rows), self._refit_p).items():
+                tests[name][rows] = values
+        if study.prob_hom is None:
+            for group in ("case", "control"):
+                tests[f"mlog10p_hwe_{group}"][doubt > _NEARLY_WHOLE] = np.nan
+        return tests

@@ -1,0 +1,77 @@
+"""One pass over the genome: chunks are tested in threads and join the table in order."""
+
+import logging
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from cladescan.core.errors import InputError
+from cladescan.core.region import Region
+from cladescan.core.threads import thread_map
+from cladescan.io.table import listing
+from cladescan.options.snps import SnpsOptions
+from cladescan.prepare.cohort import Cohort
+from cladescan.workflows.job import progress
+from cladescan.workflows.snps_chunks import Chunk, Tested, TraitTester, read_chunks
+from cladescan.workflows.snps_table import SnpTable
+
+log = logging.getLogger(__name__)
+
+
+def choose_regions(cohort: Cohort, options: SnpsOptions) -> tuple[list[Region], int]:
+    """What to test, and how many sites are skipped for not being on an autosome."""
+    source = cohort.source
+    regions = list(map(Region, source.chromosomes()))
+    if options.region is not None:
+        region = Region.parse(options.region)
+        regions = [replace(region, chrom=source.spelling(region.chrom))]
+    others = [region for region in regions if region.chrom not in cohort.autosomes]
+    names = listing([region.chrom for region in others])
+    if others == regions:
+        raise InputError(
+            f"Only autosomes are tested, not chromosome {names}: males coded 0/2 would look "
+            "like a mixture."
+        )
+    skipped = sum(len(batch) for region in others for batch in source.batches(region))
+    if skipped:
+        log.info("Skipped %s sites that are not on an autosome: %s.", f"{skipped:,}", names)
+    return [region for region in regions if region not in others], skipped
+
+
+def _by_position(frames: list[pl.DataFrame]) -> pl.DataFrame:
+    if len(frames) == 1:
+        return frames[0]
+    return pl.concat(frames, how="diagonal_relaxed").sort("pos", maintain_order=True)
+
+
+def run_tests(
+    cohort: Cohort, regions: list[Region], options: SnpsOptions, table: SnpTable
+) -> tuple[pl.DataFrame, np.ndarray, np.ndarray]:
+    """Fill the table. Returns the hits, and each trait's histograms and counts of flags."""
+    testers = [TraitTester(cohort, trait, options) for trait in cohort.traits]
+
+    def test(chunk: Chunk) -> list[Tested]:
+        return [tester.test(chunk) for tester in testers]
+
+    spans = {region.chrom: cohort.source.span(region.chrom) for region in regions}
+    reached = {region.chrom: max(region.start, spans[region.chrom].start) for region in regions}
+    bases = sum(min(r.end, spans[r.chrom].end) - reached[r.chrom] for r in regions)
+    hits: list[pl.DataFrame] = []
+    histograms = flag_counts = np.zeros((), np.int64)
+    with progress("Testing SNPs", bases) as advance:
+        for tested in thread_map(test, read_chunks(cohort, regions), options.num_threads):
+            table.add(_by_position([one.rows for one in tested]))
+            found = _by_position([one.hits for one in tested])
+            if len(found) or not hits:
+                hits.append(found)
+            histograms = histograms + [one.histograms for one in tested]
+            flag_counts = flag_counts + [one.flag_counts for one in tested]
+            chrom, pos = tested[0].rows["chrom"][0], tested[0].rows["pos"][-1]
+            advance(pos - reached[chrom])
+            reached[chrom] = pos
+    if not hits:
+        where = f" in {regions[0]}" if options.region else ""
+        where += " after --extract and --exclude" if options.extract or options.exclude else ""
+        raise InputError(f"{cohort.source.name} has no variants to test{where}.")
+    return pl.concat(hits, how="vertical_relaxed"), histograms, flag_counts

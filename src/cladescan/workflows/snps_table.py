@@ -1,0 +1,68 @@
+"""The table of all SNPs as it grows: in its files, and in memory while it is small."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import polars as pl
+
+from cladescan.core.region import contig_key
+from cladescan.io.gwas_ssf import append_gwas_ssf, file_names
+from cladescan.io.output import as_text_cells
+from cladescan.results.snps import COUNTS, has_flag
+
+TABLE_FILE = "snps.tsv"
+MOST_ROWS_HELD = 1_000_000
+
+
+class SnpTable:
+    """Takes rows in order. Without a folder it holds them all."""
+
+    def __init__(self, traits: Sequence[str], folder: Path | None) -> None:
+        self._traits, self._folder = traits, folder
+        self._held: list[pl.DataFrame] = []
+        self._schema: dict[str, pl.DataType] = {}
+        self.rows = 0
+
+    def add(self, rows: pl.DataFrame) -> None:
+        """Append rows of one chromosome."""
+        self.rows += len(rows)
+        if self._schema.get(COUNTS[0]) != pl.Float32:  # Expected counts outrank whole ones.
+            self._schema = dict(rows.schema)
+        self._held.append(rows)
+        if self._folder is None:
+            return
+        if self.rows > MOST_ROWS_HELD:
+            self._held.clear()
+        with (self._folder / TABLE_FILE).open("ab") as file:
+            as_text_cells(rows).write_csv(
+                file, separator="\t", null_value="NA", include_header=not file.tell()
+            )
+        sound = rows.filter(pl.col("beta").is_not_null(), ~has_flag("suspect_genotyping"))
+        for trait, name in zip(self._traits, file_names(self._traits), strict=True):
+            with (self._folder / name).open("ab") as file:
+                append_gwas_ssf(file, contig_key(rows["chrom"][0]), sound.filter(trait=trait))
+
+    def scan(self, folder: Path | None = None) -> pl.LazyFrame:
+        """All rows so far. `folder` says where the files have been moved to."""
+        folder = folder or self._folder
+        if self._held or folder is None:
+            return pl.concat(self._held, how="vertical_relaxed", rechunk=False).lazy()
+        path = (folder / TABLE_FILE).resolve()
+        saved = pl.scan_csv(path, separator="\t", schema=self._schema, null_values="NA", glob=False)
+        typed = pl.col("trait", "chrom", "id", "ref", "alt").fill_null("NA")
+        return saved.with_columns(typed.str.replace(r"^'([=@]|[+-].)", "$1"))
+
+    def replace(self, change: Callable[[pl.DataFrame], pl.DataFrame]) -> None:
+        """Pass every row through `change`, and write the files anew."""
+        if self._folder is None:
+            self._held = list(map(change, self._held))
+            return
+        with TemporaryDirectory(dir=self._folder) as aside:
+            for name in (TABLE_FILE, *file_names(self._traits)):
+                (self._folder / name).rename(Path(aside) / name)
+            earlier = self.scan(Path(aside))
+            self._held, self.rows = [], 0
+            for batch in earlier.collect_batches():
+                for rows in batch.partition_by("chrom"):
+                    self.add(change(rows))
