@@ -72,9 +72,14 @@ def count_other_allele(study: Study, turn: np.ndarray) -> Study:
     study = replace(study, calls=turned(study.calls, 2), haplotypes=haplotypes)
     if study.dosages is None:
         return study
-    dosages, prob_hom = study.dosages.copy(), study.prob_hom
+    dosages = study.dosages.copy()
+    prob_hom = None if study.prob_hom is None else study.prob_hom.copy()
+    count_other_dosage(dosages, prob_hom, turn)
+    return replace(study, dosages=dosages, prob_hom=prob_hom)
+
+
+def count_other_dosage(dosages: np.ndarray, prob_hom: np.ndarray | None, turn: np.ndarray) -> None:
+    """Turn dosages and P(two ALT) round, in place, in the rows where `turn` is true."""
     if prob_hom is not None:  # P(0) = 1 - P(1) - P(2) = 1 - dosage + P(2).
-        prob_hom = prob_hom.copy()
         prob_hom[turn] = np.clip(1 - dosages[turn] + prob_hom[turn], 0, 1)
     dosages[turn] = 2 - dosages[turn]
-    return replace(study, dosages=dosages, prob_hom=prob_hom)

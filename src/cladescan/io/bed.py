@@ -34,42 +34,14 @@ class BedSource(ListedSource):
         self.sample_file = read_sample_file(self.files[2])
         self.samples = self.sample_file.samples
         self._shape = (len(self.bim), (len(self.samples) + 3) // 4)
-        self._check()
-
-    def _check(self) -> None:
-        path, bim, fam = self.files
-        with path.open("rb") as file:
-            if file.read(3) != _MAGIC:
-                raise InputError(
-                    f"{path} is not a variant-major PLINK .bed file. If it is a very old one, "
-                    "rewrite it with `plink --make-bed`."
-                )
-        size, expected = path.stat().st_size, 3 + self._shape[0] * self._shape[1]
-        if size != expected:
-            raise InputError(
-                f"{path} has {size:,} bytes, but the {len(self.bim):,} variants of {bim} and the "
-                f"{len(self.samples):,} people of {fam} need {expected:,}. One of the three is "
-                "truncated or belongs to another set."
-            )
-        if not len(self.bim):
-            raise InputError(f"{path} has no variants.")
-        # A line too few or too many can leave the size right. The unused bits then give it away:
-        # PLINK clears them, so a phantom person is homozygous for ALT everywhere.
-        last = self.packed()[:: len(self.bim) // 256 + 1, -1]
-        shift = 2 * ((len(self.samples) - 1) % 4)
-        lacking = shift < 6 and len(np.unique(last >> shift + 2 & 3)) > 1
-        if lacking or (len(last) >= 50 and not (last >> shift).any() and last.any()):
-            raise InputError(
-                f"{fam} lists {len(self.samples):,} people, but {path} holds "
-                f"{'more' if lacking else 'fewer'}. Use the .fam that was written with it."
-            )
+        check_packed(self.files, len(self.bim), len(self.samples))
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_packed"}
 
     @cached_property
     def _packed(self) -> np.ndarray:
-        return np.asarray(np.memmap(self.files[0], np.uint8, "r", len(_MAGIC), self._shape))
+        return _mapped(self.files[0], len(self.bim))
 
     def packed(self) -> np.ndarray:
         """The file mapped as read-only uint8 (variants, bytes), four people to a byte."""
@@ -87,6 +59,40 @@ class BedSource(ListedSource):
         counts = np.zeros((4, self._shape[1]), np.int64)
         _count_missing(self.packed(), records.astype(np.int64), counts)
         return counts.T.ravel()[: len(self.samples)]
+
+
+def _mapped(path: Path, variants: int) -> np.ndarray:
+    return np.asarray(np.memmap(path, np.uint8, "r", len(_MAGIC))).reshape(variants, -1)
+
+
+def check_packed(files: list[Path], variants: int, people: int) -> None:
+    """Refuse a .bed that does not fit its .bim and .fam."""
+    path, bim, fam = files
+    with path.open("rb") as file:
+        if file.read(3) != _MAGIC:
+            raise InputError(
+                f"{path} is not a variant-major PLINK .bed file. If it is a very old one, "
+                "rewrite it with `plink --make-bed`."
+            )
+    size, expected = path.stat().st_size, 3 + variants * ((people + 3) // 4)
+    if size != expected:
+        raise InputError(
+            f"{path} has {size:,} bytes, but the {variants:,} variants of {bim} and the "
+            f"{people:,} people of {fam} need {expected:,}. One of the three is "
+            "truncated or belongs to another set."
+        )
+    if not variants:
+        raise InputError(f"{path} has no variants.")
+    # A line too few or too many can leave the size right. The unused bits then give it away:
+    # PLINK clears them, so a phantom person is homozygous for ALT everywhere.
+    last = _mapped(path, variants)[:: variants // 256 + 1, -1]
+    shift = 2 * ((people - 1) % 4)
+    lacking = shift < 6 and len(np.unique(last >> shift + 2 & 3)) > 1
+    if lacking or (len(last) >= 50 and not (last >> shift).any() and last.any()):
+        raise InputError(
+            f"{fam} lists {people:,} people, but {path} holds "
+            f"{'more' if lacking else 'fewer'}. Use the .fam that was written with it."
+        )
 
 
 @kernel

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cladescan.core.kernel import kernel
+from cladescan.core.stacking import count_other_dosage
 
 UNPHASED, NO_CALL, NOT_DIPLOID = 4, 8, 16
 HET = 1 | UNPHASED
@@ -58,6 +59,14 @@ class Block:
         """The chosen variants, or with `axis` 1 the chosen people."""
         return Block(*(matrix.take(indexes, axis) for matrix in self.matrices))
 
+    def turned(self, turn: np.ndarray) -> "Block":
+        """With the other allele counted at the variants where `turn` is true."""
+        block = self.take(np.arange(len(turn)))
+        block.codes[turn] ^= HOM
+        if block.dosages is not None:
+            count_other_dosage(block.dosages, block.prob_hom, turn)
+        return block
+
     def row(self, row: int) -> tuple[np.ndarray, ...]:
         """One variant's codes, dosages and P(two ALT), for the kernels below to fill in."""
         return tuple(matrix[row] for matrix in self.matrices)
@@ -89,6 +98,31 @@ def call_code(carried: int, ploidy: int, missing: int, phased: bool) -> int:
     if missing or not ploidy:
         return NO_CALL
     return carried | UNPHASED if not phased and 0 < carried < HOM else carried
+
+
+@kernel
+def codes_of_calls(calls: np.ndarray) -> np.ndarray:
+    """The codes of unphased int8 counts of ALT, which are negative if missing."""
+    codes = np.empty(calls.shape, np.uint8)
+    for row in range(len(codes)):
+        for person in range(codes.shape[1]):
+            call = calls[row, person]
+            codes[row, person] = NO_CALL if call < 0 else (call == 1) * HET + (call == 2) * HOM
+    return codes
+
+
+@kernel
+def codes_of_pairs(pairs: np.ndarray, phased: np.ndarray, alleles: np.ndarray) -> np.ndarray:
+    """The codes for one allele a row, from two allele numbers a person, negative if missing."""
+    codes = np.empty(phased.shape, np.uint8)
+    for row in range(len(codes)):
+        allele = np.int32(alleles[row])
+        for person in range(codes.shape[1]):
+            first, second = pairs[row, 2 * person], pairs[row, 2 * person + 1]
+            one, two = first == allele, second == allele
+            code = one + 2 * two + UNPHASED * ((one != two) & (phased[row, person] == 0))
+            codes[row, person] = NO_CALL if (first < 0) | (second < 0) else code
+    return codes
 
 
 @kernel(inline=True)

@@ -46,6 +46,18 @@ class Lines:
     def __len__(self) -> int:
         return len(self.starts)
 
+    def after(self, count: int) -> "Lines":
+        """Without the first `count`."""
+        return Lines(self.text, self.starts[count:], self.ends[count:])
+
+    def fields(self, line: int) -> list[bytes]:
+        """One line, cut at blanks."""
+        return bytes(self.text[self.starts[line] : self.ends[line]]).split()
+
+    def width(self, line: int = 0) -> int:
+        """How many fields a line has."""
+        return len(self.fields(line)) if len(self) else 0
+
     def fault(self, line: int, problem: str) -> BadRecord:
         return BadRecord(self.starts[line], problem)
 
@@ -67,7 +79,7 @@ class Lines:
             if (wrong := (pos > LAST_POSITION).fill_null(True)).any():
                 line = wrong.arg_max() or 0
                 raise self.fault(line, f"{frame['pos'][line]!r} is not a position.")
-            frame = frame.with_columns(pos.clip(0))  # PLINK negates the ones to leave out.
+            frame = frame.with_columns(pos)
         return frame, rest
 
 

@@ -14,6 +14,7 @@ from cladescan.core.genotypes import Samples, Study, Variants
 from cladescan.core.region import Region, contig_key
 from cladescan.core.stacking import no_genotypes, stack_studies, stack_variants
 from cladescan.io.codes import NOT_DIPLOID, UNPHASED, Block
+from cladescan.io.patterns import UNNAMED
 from cladescan.io.sample_files import SampleFile
 from cladescan.io.table import listing
 
@@ -56,12 +57,24 @@ class GenotypeSource(ABC):
         """Whether reading all of it would take more than a few seconds."""
         return sum(path.stat().st_size for path in self.files) > _LARGE_BYTES
 
+    @property
+    def unnamed(self) -> bool:
+        """Whether it names no chromosome, and so stands for whichever is asked for."""
+        return self.chromosomes() == [UNNAMED]
+
+    def use_sample_file(self, listed: SampleFile) -> None:
+        """Describe the people by a sample file that is in their order."""
+        self.sample_file, self.samples = listed, listed.samples
+        self.files.append(listed.table.path)
+
     def holds(self, chrom: str) -> bool:
         """Whether it has this chromosome, however that is spelled."""
-        return contig_key(chrom) in map(contig_key, self.chromosomes())
+        return self.unnamed or contig_key(chrom) in map(contig_key, self.chromosomes())
 
     def spelling(self, chrom: str) -> str:
         """The file's own name for a chromosome."""
+        if self.unnamed:
+            return chrom
         names, key = self.chromosomes(), contig_key(chrom)
         for name in names:
             if contig_key(name) == key:
@@ -135,9 +148,14 @@ def _variants(chrom: str, sites: pl.DataFrame) -> Variants:
 
 
 def inside(sites: pl.DataFrame, region: Region) -> pl.DataFrame:
-    """The rows of a sorted table whose positions lie in a region."""
-    first, stop = np.searchsorted(sites["pos"].to_numpy(), [region.start, region.end + 1])
+    """The rows of a sorted table that lie in a region. Position 0, for unknown, counts as 1."""
+    first, stop = np.searchsorted(sites["pos"].to_numpy(), [first_position(region), region.end + 1])
     return sites[int(first) : int(stop)]
+
+
+def first_position(region: Region) -> int:
+    """The least position that belongs to a region."""
+    return 0 if region.start <= 1 else int(region.start)
 
 
 def split_alleles(sites: pl.DataFrame) -> pl.DataFrame:
@@ -167,8 +185,10 @@ class ListedSource(GenotypeSource):
     @cached_property
     def _by_chromosome(self) -> dict[str, pl.DataFrame]:
         sites = self.list_sites()
+        if (left_out := sites["pos"] < 0).any():  # PLINK's mark.
+            sites = sites.filter(~left_out)
         if sites.is_empty():
-            raise InputError(f"{self.name} has no variants.")
+            raise InputError(f"{self.name} has no genotypes: it lists no variants.")
         stretches: dict[str, list[pl.DataFrame]] = {}
         start = 0
         for length, name in sites["chrom"].rle().struct.unnest().iter_rows():
@@ -190,12 +210,14 @@ class ListedSource(GenotypeSource):
         return list(self._by_chromosome)
 
     def span(self, chrom: str) -> Region:
-        chrom = self.spelling(chrom)
-        pos = self._by_chromosome[chrom]["pos"]
-        return Region(chrom, max(1, pos[0]), max(1, pos[-1]))
+        pos = self._listed_on(chrom)["pos"]
+        return Region(self.spelling(chrom), max(1, pos[0]), max(1, pos[-1]))
 
     def batches(self, region: Region) -> Iterator[pl.DataFrame]:
-        yield inside(self._by_chromosome[self.spelling(region.chrom)], region)
+        yield inside(self._listed_on(region.chrom), region)
+
+    def _listed_on(self, chrom: str) -> pl.DataFrame:
+        return self._by_chromosome[UNNAMED if self.unnamed else self.spelling(chrom)]
 
 
 def require_sorted(name: str, chrom: str, pos: np.ndarray) -> None:

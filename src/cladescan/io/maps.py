@@ -10,7 +10,7 @@ from cladescan.core.errors import InputError
 from cladescan.core.genetic_map import GeneticMap
 from cladescan.core.region import LAST_POSITION, contig_key
 from cladescan.io.cache import once_per_file
-from cladescan.io.patterns import files_by_chromosome, is_pattern
+from cladescan.io.patterns import chromosome_in_name, files_by_chromosome, is_pattern
 from cladescan.io.streams import require_file
 from cladescan.io.table import Table, as_table, find_header, listing, read_rows
 
@@ -55,10 +55,10 @@ class MapSource:
                 raise self._lacks(chrom, list(tables))
             return _as_map(tables[key])
         if not self._parts:
-            named = re.search(r"(?<![a-z])chr_?(\d+|[XY])(?![a-z\d])", source.name, re.IGNORECASE)
-            if named and contig_key(named[1]) != key:
+            named = chromosome_in_name(source)
+            if named and contig_key(named) != key:
                 raise InputError(
-                    f"{source} is named for chromosome {named[1]}, not {chrom}, and has no "
+                    f"{source} is named for chromosome {named}, not {chrom}, and has no "
                     "chromosome column. Give one map for each, like --map 'chr{chrom}.txt'."
                 )
             self._serve(key)

@@ -5,10 +5,8 @@ import polars as pl
 
 from cladescan.core.errors import InputError
 from cladescan.core.genotypes import MISSING, Panel, Study
-from cladescan.io.codes import HET, HOM, NO_CALL, Block
+from cladescan.io.codes import HOM, NO_CALL, Block, codes_of_calls
 from cladescan.io.genotypes import ListedSource
-
-_CALL_CODES = np.array([0, HET, HOM, NO_CALL], np.uint8)  # MISSING indexes the last.
 
 
 class MemorySource(ListedSource):
@@ -52,7 +50,7 @@ class MemorySource(ListedSource):
         held, rows = self._held, sites["record"].to_numpy()
         if held.haplotypes is None:
             assert isinstance(held, Study)
-            codes = _CALL_CODES[held.calls[rows].astype(np.int8, copy=False)]
+            codes = codes_of_calls(np.ascontiguousarray(held.calls[rows], np.int8))
         else:
             pairs = held.haplotypes[rows].astype(np.uint8).reshape(len(rows), -1, 2)
             codes = pairs[..., 0] | pairs[..., 1] << 1

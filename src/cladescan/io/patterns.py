@@ -8,6 +8,7 @@ from cladescan.core.errors import InputError
 from cladescan.core.region import contig_key
 
 CHROM = "{chrom}"
+UNNAMED = "NA"  # The one chromosome of a file that names none.
 
 
 def is_pattern(path: Path | None) -> bool:
@@ -18,6 +19,12 @@ def is_pattern(path: Path | None) -> bool:
 def fill(pattern: Path, chrom: str) -> Path:
     """The path for one chromosome."""
     return Path(str(pattern).replace(CHROM, chrom))
+
+
+def chromosome_in_name(path: Path) -> str | None:
+    """The chromosome of a file with a name like `study_chr20.gen`."""
+    named = re.search(r"(?<![a-z])chr_?(\d+|[XY])(?![a-z\d]|-\d\d?\b)", path.name, re.IGNORECASE)
+    return named[1] if named else None
 
 
 def files_by_chromosome(pattern: Path) -> dict[str, Path]:

@@ -16,7 +16,7 @@ from cladescan.io.cache import recent
 from cladescan.io.codes import Block
 from cladescan.io.fields import BadRecord
 from cladescan.io.genotypes import ListedSource, inside, require_sorted
-from cladescan.io.streams import END, Stream, damaged
+from cladescan.io.streams import END, Stream, damaged, stale
 from cladescan.io.tabix import read_record_addresses
 
 RUN_BYTES = 4 << 20
@@ -109,10 +109,7 @@ class IndexedSource(RunSource):
         index = max(found, key=lambda path: path.stat().st_mtime)
         stretches = sorted(read_record_addresses(index))
         if not self._fits(stretches):
-            raise InputError(
-                f"{index} is stale: it does not describe {self.name} as that is now. "
-                f"Delete it, or make it again with `bcftools index -f {self.name}`."
-            )
+            raise stale(index, f"bcftools index -f {self.name}")
         return {self._site_at(cuts[0], cuts[-1])["chrom"][0]: cuts for cuts in stretches}
 
     def _fits(self, stretches: list[list[int]]) -> bool:

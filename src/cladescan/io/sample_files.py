@@ -1,6 +1,7 @@
 """The files that list a genotype file's people: .fam, .psam, .sample and IMPUTE's .samples."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from cladescan.core.genotypes import Samples
 from cladescan.io.table import Rows, Table, as_table, listing, read_rows
 
 FAM_COLUMNS = ("FID", "IID", "PAT", "MAT", "SEX", "PHENO1")
+SAMPLE_ENDINGS = (".sample", ".samples")
 PEDIGREE_COLUMNS = {"sid", "pat", "mat", "sex", "father", "mother", "missing"}
 
 
@@ -28,6 +30,26 @@ class SampleFile:
         families = table.column(fid) if fid and table.series(fid).ne("0").any() else None
         rest = table.frame.drop(filter(None, (iid, fid)))
         return cls(Samples(table.column(iid), families), replace(table, frame=rest))
+
+    def rows_named(self) -> dict[str, int]:
+        """The row for each name that a genotype file may use: IID, FID_IID or Oxford's ID_1."""
+        iid, fid = self.samples.iid, self.samples.fid
+        rows: dict[str, int] = {}
+        for names in ["0_" + iid, iid] if fid is None else [fid, fid + "_" + iid, iid]:
+            if len(set(names)) == len(names):
+                rows |= {name: row for row, name in enumerate(names)}
+        return rows
+
+    def arranged(self, names: Iterable[str], owner: str) -> "SampleFile":
+        """In the order of the people whom the genotype file `owner` names."""
+        known = self.rows_named()
+        if lacking := [name for name in names if name not in known]:
+            raise InputError(
+                f"{self.table.path} lacks {len(lacking):,} people of {owner}, or lists them twice: "
+                f"{listing(lacking, 5)}. It has {listing(list(self.samples.iid), 5)}."
+            )
+        rows = np.array([known[name] for name in names])
+        return replace(self, samples=self.samples.take(rows), table=self.table.take(rows))
 
     @property
     def trait_names(self) -> list[str]:

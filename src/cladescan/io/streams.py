@@ -25,6 +25,14 @@ def damaged(path: Path, reason: object) -> InputError:
     return InputError(f"{path} is truncated or damaged ({reason}). Copy or make it again.")
 
 
+def stale(index: Path, command: str) -> InputError:
+    """The error for an index that was made for other contents."""
+    return InputError(
+        f"{index} is stale: it does not describe {index.stem} as that is now. "
+        f"Delete it, or make it again with `{command}`."
+    )
+
+
 def require_file(path: Path) -> Path:
     """The path, if it names a file."""
     if not Path(path).exists() or Path(path).is_dir():
@@ -89,6 +97,8 @@ class Stream:
 
     def blocks(self, start: int) -> Iterator[tuple[int, bytes]]:
         """The bytes from `start` on, in blocks, each with its address."""
+        if start == END:
+            return
         reader = self._bgzf if self.bgzf else self._gzip if self.gzip else self._plain
         with self.path.open("rb") as file:
             try:

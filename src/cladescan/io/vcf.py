@@ -1,5 +1,6 @@
 """VCF text, plain or compressed."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from cladescan.io.streams import open_bytes
 from cladescan.io.vcf_dosages import DOSAGE_FIELDS, with_dosages
 
 _COLUMNS = ("chrom", "pos", "id", "ref", "alt", "qual", "filter", "info", "format")
+_GENOTYPE_FIELD = re.compile(rb"\b(GT|DS|GP|HDS)\b")
 
 
 def header_samples(path: Path, line: bytes) -> Samples:
@@ -35,10 +37,13 @@ class VcfSource(IndexedSource):
         super().__init__(path)
         with open_bytes(path) as file:
             line = file.readline().removeprefix(b"\xef\xbb\xbf")
+            called = False
             while line.startswith(b"##") or line.isspace():
-                line = file.readline()
+                called, line = called or bool(_GENOTYPE_FIELD.search(line)), file.readline()
             self.samples = header_samples(path, line)
             self.first_record = self.stream.address_of(file.tell())
+            if not (called or any(map(_GENOTYPE_FIELD.search, file))):
+                raise InputError(f"{path} has no genotypes: no record has GT, DS, GP or HDS.")
 
     def decode(self, data: bytes) -> tuple[pl.DataFrame, Block]:
         lines = Lines.of(data)

@@ -1,0 +1,79 @@
+"""One data set kept as a file for each chromosome."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from cladescan.core.errors import InputError
+from cladescan.core.genotypes import Samples
+from cladescan.core.region import Region, contig_key
+from cladescan.io.codes import Block
+from cladescan.io.genotypes import GenotypeSource
+from cladescan.io.patterns import files_by_chromosome, fill
+from cladescan.io.table import listing
+
+Opener = Callable[[Path, Path | None], GenotypeSource]
+
+
+class SplitSource(GenotypeSource):
+    """The files that fit a pattern, each opened when first needed. The first names the people."""
+
+    def __init__(self, pattern: Path, sample: Path | None, opener: Opener) -> None:
+        self.name, self._paths = str(pattern), files_by_chromosome(pattern)
+        self._sample, self._opener = sample, opener
+        self._parts: dict[str, tuple[GenotypeSource, np.ndarray | None]] = {}
+        chrom = next(iter(self._paths))
+        first = self._first = self._open(chrom)
+        self._parts[chrom] = first, None
+        self.files = [*self._paths.values(), *first.files[1:]]
+        self.samples, self.sample_file = first.samples, first.sample_file
+        self.holds_phase, self.names_ref = first.holds_phase, first.names_ref
+
+    def _open(self, chrom: str) -> GenotypeSource:
+        return self._opener(self._paths[chrom], self._sample and fill(self._sample, chrom))
+
+    def _part(self, chrom: str) -> tuple[GenotypeSource, np.ndarray | None]:
+        """A chromosome's file, and where it keeps each person if its order is another."""
+        chrom = super().spelling(chrom)
+        if chrom not in self._parts:
+            part = self._open(chrom)
+            self._parts[chrom] = part, self._order(part)
+        return self._parts[chrom]
+
+    def _order(self, part: GenotypeSource) -> np.ndarray | None:
+        wanted, found = _keys(self.samples), _keys(part.samples)
+        if wanted == found:
+            return None
+        places = {key: place for place, key in enumerate(found)}
+        if sorted(wanted) != sorted(places):
+            odd = sorted(set(wanted) ^ set(found)) or ["repeated IDs"]
+            raise InputError(
+                f"{part.name} and {self._first.name} hold different people: {listing(odd, 5)}. "
+                "Keep the same people in every chromosome's file."
+            )
+        return np.array([places[key] for key in wanted])
+
+    def chromosomes(self) -> list[str]:
+        """As the names of the files spell them; `spelling` gives each file's own."""
+        return list(self._paths)
+
+    def spelling(self, chrom: str) -> str:
+        return self._part(chrom)[0].spelling(super().spelling(chrom))
+
+    def span(self, chrom: str) -> Region:
+        return self._part(chrom)[0].span(self.spelling(chrom))
+
+    def batches(self, region: Region) -> Iterator[pl.DataFrame]:
+        for sites in self._part(region.chrom)[0].batches(region):
+            yield sites.with_columns(part=pl.lit(contig_key(region.chrom)))
+
+    def load(self, sites: pl.DataFrame) -> Block:
+        part, order = self._part(sites["part"][0])
+        block = part.load(sites)
+        return block if order is None else block.take(order, 1)
+
+
+def _keys(samples: Samples) -> list[str]:
+    return list(samples.iid if samples.fid is None else samples.fid + " " + samples.iid)
