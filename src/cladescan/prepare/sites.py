@@ -1,0 +1,43 @@
+"""The rows of sites.tsv: what became of each site of the study."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from cladescan.core.genotypes import Variants
+from cladescan.core.region import LAST_POSITION, Region
+from cladescan.core.stacking import stack_variants
+from cladescan.prepare.alleles import STATUS_NAMES, Status
+from cladescan.prepare.cohort import Cohort
+
+
+def site_table(variants: Variants, status: np.ndarray) -> pl.DataFrame:
+    """Sites as the study spells them, with the name of each Status."""
+    text = {name: getattr(variants, name).tolist() for name in ("id", "ref", "alt")}
+    return pl.DataFrame(
+        {
+            "chrom": pl.repeat(variants.chrom, len(variants), dtype=pl.String, eager=True),
+            "pos": pl.Series(variants.pos, dtype=pl.Int64),
+            **{name: pl.Series(values, dtype=pl.String) for name, values in text.items()},
+            "status": pl.Series(STATUS_NAMES).gather(status),
+        }
+    )
+
+
+def unscanned_sites(
+    cohort: Cohort, regions: Sequence[Region], region: str | None = None
+) -> pl.DataFrame:
+    """The sites outside `regions`. Those of a large file go unread if `region` chose a part."""
+    source = cohort.source
+    tables = [site_table(stack_variants("", []), np.empty(0, np.int8))]
+    for chrom in [] if region and source.large else source.chromosomes():
+        scanned = sorted((r.start, r.end) for r in regions if source.spelling(r.chrom) == chrom)
+        starts = [0, *(end + 1 for _, end in scanned)]
+        ends = [*(start - 1 for start, _ in scanned), LAST_POSITION]
+        status = Status.OUTSIDE if chrom in cohort.autosomes else Status.NOT_AUTOSOMAL
+        for start, end in zip(starts, ends, strict=True):
+            if start <= end:
+                variants = source.variants(Region(chrom, start, end))
+                tables.append(site_table(variants, np.full(len(variants), status)))
+    return pl.concat(tables)
