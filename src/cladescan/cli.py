@@ -12,6 +12,7 @@ from cyclopts import App, Parameter
 
 import cladescan
 from cladescan.core.errors import InputError
+from cladescan.options.haplotypes import HaplotypeOptions
 from cladescan.options.run import RunOptions
 from cladescan.options.simulate import SimulateOptions
 from cladescan.options.snps import SnpsOptions
@@ -86,6 +87,34 @@ def snps(study: Path, /, *, options: Flat[SnpsOptions] | None = None) -> None:
         Genotypes: .bed, .ped, .pgen, .vcf, .bcf, .bgen, .gen, .haps or .hap.
     """
     _call("snps", options or SnpsOptions(), study=study)
+
+
+@app.command
+def haplotypes(
+    study: Path,
+    /,
+    *,
+    panel: Path | None = None,
+    map: Path | None = None,
+    options: Flat[HaplotypeOptions] | None = None,
+) -> None:
+    """Estimate the effects of haplotypes, and cluster those that carry like risks.
+
+    `cladescan haplotypes study.bed --region 20:1000000-1100000 --window 5 --out results`
+
+    `cladescan haplotypes hla.tsv --markers DQB DRB B --pheno-name status --out results`
+
+    Parameters
+    ----------
+    study
+        Genotypes, or a table with the columns NAME.a1 and NAME.a2 for each marker (a row a
+        person) or one column a marker (a row a haplotype).
+    panel
+        With --graph genealogy: phased reference haplotypes. Default: the study, if phased.
+    map
+        With --graph genealogy: the genetic map.
+    """
+    _call("haplotypes", options or HaplotypeOptions(), study=study, panel=panel, map=map)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

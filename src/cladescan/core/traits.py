@@ -1,6 +1,6 @@
 """Traits and covariates, a row a person."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,3 +20,8 @@ class Trait:
     def observed(self) -> np.ndarray:
         """Who takes part in this trait's analysis."""
         return ~np.isnan(self.values)
+
+    def take(self, people: np.ndarray) -> "Trait":
+        """The trait of the chosen people."""
+        covariates, offset = (a if a is None else a[people] for a in (self.covariates, self.offset))
+        return replace(self, values=self.values[people], covariates=covariates, offset=offset)

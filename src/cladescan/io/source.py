@@ -48,8 +48,17 @@ def open_genotypes(
     return SplitSource(path, sample, _open_file) if is_pattern(path) else _open_file(path, sample)
 
 
+def _ending(path: Path) -> str:
+    return re.sub(r"\.b?gz$", "", path.name.lower()).rpartition(".")[2]
+
+
+def names_genotypes(path: Path) -> bool:
+    """Whether a path ends like a genotype file, or like one of the companions of one."""
+    return _ending(path) in (*_READERS, "bim", "fam", "map", "pvar", "psam", "sample", "legend")
+
+
 def _open_file(path: Path, sample: Path | None) -> GenotypeSource:
-    ending = re.sub(r"\.b?gz$", "", path.name.lower()).rpartition(".")[2]
+    ending = _ending(path)
     if ending not in _READERS:
         prefixes = (str(path), str(path).removesuffix(path.suffix))
         near = (f"{p}.{end}{gz}" for p in prefixes for end in _READERS for gz in ("", ".gz"))

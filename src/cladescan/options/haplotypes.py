@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 from cladescan.core.errors import InputError
-from cladescan.options.panel import PanelOptions
 from cladescan.options.run import ReportOptions
 from cladescan.options.study import StudyOptions
 
@@ -12,7 +11,7 @@ MAX_MARKERS = 200  # In one haplotype.
 
 
 @dataclass(frozen=True, kw_only=True)
-class HaplotypeOptions(ReportOptions, PanelOptions, StudyOptions):
+class HaplotypeOptions(ReportOptions, StudyOptions):
     """Which haplotypes are modelled, under which priors, and for how long."""
 
     markers: tuple[str, ...] = ()
@@ -38,6 +37,8 @@ class HaplotypeOptions(ReportOptions, PanelOptions, StudyOptions):
     graph: Literal["nearest", "shared-allele", "allele-count", "genealogy"] = "nearest"
     """Neighbours: fewest differences, the paper's any allele in common, weighted by the number
     in common, or close in the genealogy of --panel."""
+    cm_per_mb: float | None = None
+    """With --graph genealogy: a constant recombination rate, instead of --map."""
     prior: Literal["default", "paper"] = "default"
     """The paper's vague priors hide moderate effects."""
     cluster_prior: Literal["geometric", "uniform", "poisson"] | None = None
@@ -62,6 +63,8 @@ class HaplotypeOptions(ReportOptions, PanelOptions, StudyOptions):
             )
         self.require_between("window", 1, MAX_MARKERS)
         self.require_between("step", 1)
+        if self.step != 1 and self.window is None:
+            raise InputError("--step moves a window, so it needs --window.")
         self.require_between("poisson_mean", 0.01, 20)
         self.require_between("max_clusters", 2, 20)
         self.require_between("chains", 2, 64)

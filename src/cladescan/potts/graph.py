@@ -38,6 +38,15 @@ def nearest(haplotypes: np.ndarray) -> np.ndarray:
     return weights
 
 
+def closest_tips(haplotypes: np.ndarray, tips: np.ndarray) -> np.ndarray:
+    """(haplotypes, tips): equal shares for the tips that agree with a haplotype at most markers."""
+    agree = np.zeros((len(haplotypes), len(tips)), np.int16)
+    for ours, theirs in zip(haplotypes.T, tips.T, strict=True):
+        agree += ours[:, None] == theirs
+    closest = agree == agree.max(axis=1, keepdims=True)
+    return closest / closest.sum(axis=1, keepdims=True)
+
+
 def kinship(trees: LocalTrees, tips_of: np.ndarray) -> np.ndarray:
     """Closeness in genealogies: the mean of 1 / (tips below two tips' common ancestor - 1).
 

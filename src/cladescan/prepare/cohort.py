@@ -82,7 +82,7 @@ def _with_loco(
     return replace(raw, traits=traits), [options.loco, *files]
 
 
-def _chosen(samples: Samples, options: StudyOptions, counts: dict[str, Any]) -> np.ndarray:
+def chosen_people(samples: Samples, options: StudyOptions, counts: dict[str, Any]) -> np.ndarray:
     """Who `--keep` and `--remove` leave in."""
     kept = listed_people(options.keep, samples) if options.keep else np.ones(len(samples), bool)
     counts["dropped_by_keep"] = int((~kept).sum())
@@ -112,7 +112,7 @@ def open_cohort(
             "chromosomes are not analysed; for a species with more autosomes, set --autosome-num."
         )
     counts: dict[str, Any] = {"in_file": len(samples)}
-    eligible = _chosen(samples, options, counts)
+    eligible = chosen_people(samples, options, counts)
     batch = [options.batch] if options.batch else []
     raw = read_traits(samples, source.sample_file, options, traits, batch)
     raw, predictions = _with_loco(raw, samples, chromosomes, options)

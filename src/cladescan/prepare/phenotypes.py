@@ -147,11 +147,6 @@ def _complete(
     return adjusted(trait, own, notes)
 
 
-def _take(trait: Trait, people: np.ndarray) -> Trait:
-    covariates, offset = (a if a is None else a[people] for a in (trait.covariates, trait.offset))
-    return replace(trait, values=trait.values[people], covariates=covariates, offset=offset)
-
-
 @dataclass(frozen=True, eq=False)
 class RawTraits:
     """Traits and covariates as read, with a row for each sample."""
@@ -171,7 +166,7 @@ class RawTraits:
             for trait in self.traits
         ]
         people = np.flatnonzero(np.any([trait.observed for trait in traits], axis=0))
-        return Phenotypes(people, [_take(trait, people) for trait in traits], self.tables, notes)
+        return Phenotypes(people, [trait.take(people) for trait in traits], self.tables, notes)
 
 
 def read_traits(

@@ -170,6 +170,12 @@ class HaplotypeResult:
             {"covariate": names, **_estimates(slopes, "effect", "ci_low", "ci_high")}
         )
 
+    def co_clustering_table(self) -> pl.DataFrame:
+        """`co_clustering` with a row a haplotype; column `h1` is the first row's haplotype."""
+        names = [f"h{number}" for number in range(1, len(self.names) + 1)]
+        matrix = pl.DataFrame(self.co_clustering.astype("f4"), names)
+        return matrix.insert_column(0, pl.Series("haplotype", self.names))
+
     def shown(self, most: int) -> np.ndarray:
         """Indexes of the haplotypes that pages and figures name, by cluster and then by effect."""
         chosen = np.flatnonzero(self.counts >= FEWEST_SHOWN_COPIES)[:most]
@@ -212,12 +218,22 @@ class HaplotypeResult:
             return text + "."
         return f"{text} averaged over {len(self.windows)} windows, {self.log10_bf:.2f} in the best."
 
+    def design(self) -> str:
+        """Who was analysed, at which markers."""
+        people = self.run["samples"]["traits"][self.trait]
+        phase = "phased" if self.run["phased"] else "unphased"
+        return (
+            f"{people['cases']:,} cases and {people['controls']:,} controls "
+            f"({phase if self.run['ploidy'] == 2 else 'one chromosome each'}); "
+            f"{len(self.names):,} haplotypes of {', '.join(self.markers)}."
+        )
+
     def summary(self) -> str:
         """What the command prints."""
         test, shown = self.score_test, self.shown(len(self.names))
         lines = [
             self.headline(),
-            f"{self.trait}: {len(self.names)} haplotypes of {', '.join(self.markers)}.",
+            f"{self.trait}: {self.design()}",
         ]
         if not self.converged:
             return "\n".join(lines)

@@ -1,6 +1,5 @@
 """From markers and a trait to fitted haplotype models, at once or window by window."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,10 +18,8 @@ from cladescan.potts.fit import Effort, fit_potts, fit_smooth
 from cladescan.potts.phase import resolve
 from cladescan.potts.prior import potts_prior
 from cladescan.potts.score import score_test
+from cladescan.workflows.haplotype_graph import Neighbours
 from cladescan.workflows.job import progress
-
-# The weights between haplotypes, given the markers and a row of allele indexes for each.
-Neighbours = Callable[[Markers, np.ndarray], np.ndarray]
 
 _WINDOW_COLUMNS: dict[str, Any] = {
     "chrom": pl.String,
