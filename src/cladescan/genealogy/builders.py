@@ -7,11 +7,13 @@ from cladescan.core.genetic_map import GeneticMap
 from cladescan.core.genotypes import Panel
 from cladescan.core.threads import thread_map
 from cladescan.genealogy import painting, treesim
+from cladescan.options.panel import PanelOptions
 
 _BUILDERS = {
     "paint": (painting.paint_tile, painting.TILE),
     "treesim": (treesim.treesim_tile, treesim.TILE),
 }
+REACH = 310_000  # No tree depends on a site further from its position: a tile and a flank.
 
 
 def check_size(method: str, num_haplotypes: int) -> None:
@@ -29,6 +31,7 @@ def build_merges(
     positions: np.ndarray,
     method: str = "paint",
     *,
+    ne: float = PanelOptions.ne,
     seed: int = 1,
     sample: int = 0,
     threads: int = 1,
@@ -36,9 +39,11 @@ def build_merges(
     """The merges (positions, N-1, 2) of `LocalTrees`. Sample 0 is the builder's best tree.
 
     A position takes the tree of the nearest kilobase. That tree depends on the seed, the sample
-    and the panel within 1 Mb, and not on which other positions are asked for.
+    and the panel within REACH, and not on which other positions are asked for.
     """
     build, tile_size = _BUILDERS[method]
+    # Only Ne times distance matters, and the builders' rates suit the default Ne.
+    scaled = GeneticMap(genetic_map.pos, genetic_map.cm * (ne / PanelOptions.ne))
     cell = painting.CELL
     cells, cell_of = np.unique((positions + cell // 2) // cell * cell, return_inverse=True)
     if not len(cells):
@@ -46,7 +51,7 @@ def build_merges(
 
     def one_tile(inside: np.ndarray) -> np.ndarray:
         key = [seed, sample, int(inside[0]) // tile_size]
-        return build(panel, genetic_map, inside, np.random.default_rng(key) if sample else None)
+        return build(panel, scaled, inside, np.random.default_rng(key) if sample else None)
 
     tiles = np.split(cells, np.flatnonzero(np.diff(cells // tile_size)) + 1)
     return np.concatenate(list(thread_map(one_tile, tiles, threads)))[cell_of]

@@ -16,7 +16,7 @@ MAX_HAPLOTYPES = 1_000  # Time grows with the cube.
 # A greedy graph's mistakes pile up with its length, so short windows give the best trees.
 WINDOW_SITES, FLANK_SITES = 12, 6
 LIKENESS_SITES, LIKENESS_CM = 150, 0.05
-NE = 5_000  # Sets ρ. The usual 11,418 makes more splits and no better trees.
+NE = 5_000  # Sets ρ at the default --ne, which itself makes more splits and no better trees.
 
 
 @cache

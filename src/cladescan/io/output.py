@@ -6,7 +6,7 @@ import os
 import shutil
 import tempfile
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -82,6 +82,17 @@ def _read_record(folder: Path) -> dict[str, Any]:
     if newer:
         raise InputError(f"{folder} was written by a newer cladescan. Upgrade to open it.")
     return record
+
+
+def check_files(files: Sequence[Path], inputs: Sequence[Path]) -> None:
+    """Before any work: refuse files that cannot be written, or that would replace an input."""
+    for file in files:
+        if file.is_dir():
+            raise InputError(f"{file} is a folder. Give --out a file name, like {file / 'name'}.")
+        if file.exists() and any(map(file.samefile, inputs)):
+            raise InputError(f"{file} is an input of this run. Choose another --out.")
+        file.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=file.parent).close()
 
 
 def check_folder(folder: Path, command: str) -> None:

@@ -1,7 +1,7 @@
 """tskit files: ours, which say what they were built from, and other programs'."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,10 +29,10 @@ class TreeFile:
     nodes_by_name: dict[str, list[int]]  # Sample nodes; empty if the file has no names.
 
 
-def write_trees(
-    tables: "tskit.TableCollection", names: Sequence[str], about: Mapping[str, Any], path: Path
-) -> None:
-    """Write tables whose nodes 2i and 2i+1 belong to sample `names[i]`."""
+def labelled_sequence(
+    tables: "tskit.TableCollection", names: np.ndarray, about: Mapping[str, Any]
+) -> "tskit.TreeSequence":
+    """Add the format's version, and say that nodes 2i and 2i+1 belong to sample `names[i]`."""
     import tskit
 
     tables.metadata_schema = tables.individuals.metadata_schema = (
@@ -44,8 +44,13 @@ def write_trees(
     owner = np.full(len(tables.nodes), tskit.NULL, np.int32)
     owner[: 2 * len(names)] = np.arange(2 * len(names)) // 2
     tables.nodes.individual = owner
+    return tables.tree_sequence()
+
+
+def write_trees(sequence: "tskit.TreeSequence", path: Path) -> None:
+    """Save a `.trees` file."""
     with atomic_path(path) as temporary:
-        tables.dump(temporary)
+        sequence.dump(temporary)
 
 
 def _as_mapping(metadata: object) -> Mapping[str, Any]:

@@ -1,15 +1,17 @@
 """Options for the local genealogies, and those of `cladescan trees`."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
-from cladescan.options.run import Options
+from cladescan.options.panel import PanelOptions
+from cladescan.options.run import RunOptions
 
 MAX_TREE_SAMPLES = 256
 
 
 @dataclass(frozen=True, kw_only=True)
-class BuilderOptions(Options):
+class BuilderOptions(PanelOptions):
     """How trees are built."""
 
     method: Literal["paint", "treesim"] = "paint"
@@ -30,3 +32,17 @@ class TreeOptions(BuilderOptions):
     """Use these tskit files instead of building trees. Files of one chromosome are averaged."""
     branch_prior: Literal["length", "uniform", "rare"] = "length"
     """Where a causal mutation is expected: by expected branch length, evenly, or on rare clades."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class BuildTreesOptions(BuilderOptions, RunOptions):
+    """Which trees to build and save."""
+
+    spacing: int = 5000
+    """Bases between trees."""
+    out: Path | None = None
+    """The tskit file to write. Further --tree-samples go beside it: F.2.trees, F.3.trees..."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require_between("spacing", 1, 10**8)

@@ -13,13 +13,12 @@ from cladescan.copying.model import miscopy_probability
 from cladescan.core.kernel import kernel
 from cladescan.simulation.causal import Causal, draw_causal_sources
 
-__all__ = ["Causal", "simulate_study"]
+__all__ = ["Causal", "Mosaics", "simulate_study"]
 
 
 @kernel
 def _copy_rows(
     haplotypes: np.ndarray,
-    rows: np.ndarray,
     distance: np.ndarray,
     source: np.ndarray,
     next_switch: np.ndarray,
@@ -29,8 +28,8 @@ def _copy_rows(
     out: np.ndarray,
 ) -> None:
     """Fill `out` (rows, chromosomes). From its `last_switch` on, each copies its `last_source`."""
-    for index in range(len(rows)):
-        here, alleles, copied = distance[rows[index]], haplotypes[rows[index]], out[index]
+    for row in range(len(out)):
+        here, alleles, copied = distance[row], haplotypes[row], out[row]
         for chromosome in range(len(source)):
             if next_switch[chromosome] <= here:
                 if last_switch[chromosome] <= here:
@@ -43,11 +42,67 @@ def _copy_rows(
             copied[chromosome] = alleles[source[chromosome]]
 
 
-def _miscopy(
-    out: np.ndarray, exact_rows: np.ndarray, rate: float, rng: np.random.Generator
-) -> None:
-    cells = rng.integers(out.size, size=rng.binomial(out.size, rate))
-    out.reshape(-1)[cells[~exact_rows[cells // out.shape[1]]]] ^= 1
+class Mosaics:
+    """New people's paths through the panel, cases first, drawn from left to right.
+
+    `causal` names rows of `haplotypes` (sites, N) and of `cm`; no other row is read.
+    """
+
+    def __init__(
+        self,
+        haplotypes: np.ndarray,
+        cm: np.ndarray,
+        causal: Sequence[Causal],
+        cases: int,
+        controls: int,
+        ne: float,
+        rng: np.random.Generator,
+    ) -> None:
+        self._rng, self._chromosomes = rng, 2 * (cases + controls)
+        self._switches_per_cm = 4 * ne / 100 / haplotypes.shape[1]
+        self._miscopy = miscopy_probability(haplotypes.shape[1])
+        causal = sorted(causal, key=lambda site: site.row)
+        self._anchors = self._switches_per_cm * cm[[site.row for site in causal]]
+        self._switch = -np.expm1(-np.diff(self._anchors, prepend=-np.inf))
+        if causal:
+            neutral = [Causal(site.row, 1, 1) for site in causal]
+            groups = [
+                draw_causal_sources(haplotypes, sites, self._switch, people, rng)
+                for sites, people in ((causal, cases), (neutral, controls))
+            ]
+            self._sources, self._switched = map(np.hstack, zip(*groups, strict=True))
+        self._source = np.zeros(self._chromosomes, np.uint32)
+        self._enter(0, np.full(self._chromosomes, -np.inf))
+
+    def _enter(self, stretch: int, next_switch: np.ndarray) -> None:
+        """Begin the stretch that ends at causal site `stretch`, or the one after the last."""
+        self._stretch = stretch
+        self._last_source, self._last_switch = self._source, np.full(self._chromosomes, np.inf)
+        if stretch < len(self._anchors):
+            self._last_source = self._sources[stretch].ravel().astype(np.uint32)
+            back = -np.log1p(-self._switch[stretch] * self._rng.random(self._chromosomes))
+            switched = self._switched[stretch].ravel()
+            self._last_switch = np.where(switched, self._anchors[stretch] - back, -np.inf)
+        self._next_switch = np.minimum(next_switch, self._last_switch)
+
+    def copy(self, haplotypes: np.ndarray, cm: np.ndarray, exact: np.ndarray) -> np.ndarray:
+        """int8 (sites, people, 2): alleles at the next sites, miscopied except where `exact`."""
+        haplotypes = np.ascontiguousarray(haplotypes, np.uint8)
+        distance, rng = self._switches_per_cm * cm, self._rng
+        out = np.empty((len(cm), self._chromosomes), np.int8)
+        stretch_of, start = np.searchsorted(self._anchors, distance), 0
+        while start < len(cm):
+            part = slice(start, int(np.searchsorted(stretch_of, self._stretch, side="right")))
+            state = self._source, self._next_switch, self._last_switch, self._last_source
+            _copy_rows(haplotypes[part], distance[part], *state, rng, out[part])
+            start = part.stop
+            if start < len(cm):
+                self._source, waits = self._last_source, rng.exponential(size=self._chromosomes)
+                self._enter(self._stretch + 1, self._anchors[self._stretch] + waits)
+        if out.size:
+            cells = rng.integers(out.size, size=rng.binomial(out.size, self._miscopy))
+            out.reshape(-1)[cells[~exact[cells // self._chromosomes]]] ^= 1
+        return out.reshape(len(cm), self._chromosomes // 2, 2)
 
 
 def simulate_study(
@@ -75,40 +130,9 @@ def simulate_study(
     0.5 True
     """
     wanted = np.arange(len(haplotypes)) if rows is None else np.asarray(rows, np.int64)
-    order = np.argsort(wanted, kind="stable")
+    order, cm = np.argsort(wanted, kind="stable"), np.asarray(cm, float)
     rows = wanted[order]
-    haplotypes = np.ascontiguousarray(haplotypes, np.uint8)
-    size, chromosomes = haplotypes.shape[1], 2 * (cases + controls)
-    distance = 4 * ne * (np.asarray(cm, float) / 100) / size  # In expected switches.
-    causal = sorted(causal, key=lambda site: site.row)
-    causal_rows = np.array([site.row for site in causal], np.int64)
-    anchors = distance[causal_rows]
-    switch = -np.expm1(-np.diff(anchors, prepend=-np.inf))
-    if causal:
-        neutral = [Causal(site.row, 1, 1) for site in causal]
-        groups = [
-            draw_causal_sources(haplotypes, sites, switch, people, rng)
-            for sites, people in ((causal, cases), (neutral, controls))
-        ]
-        sources, switched = (np.hstack(pair) for pair in zip(*groups, strict=True))
-
-    out = np.empty((len(rows), chromosomes), np.int8)
-    source, next_switch = np.zeros(chromosomes, np.uint32), np.full(chromosomes, -np.inf)
-    cuts = [0, *np.searchsorted(rows, causal_rows, side="right"), len(rows)]
-    for stretch in range(len(causal) + 1):
-        last_source, last_switch = source, np.full(chromosomes, np.inf)
-        if stretch < len(causal):
-            last_source = sources[stretch].ravel().astype(np.uint32)
-            back = -np.log1p(-switch[stretch] * rng.random(chromosomes))  # Given a switch.
-            last_switch = np.where(switched[stretch].ravel(), anchors[stretch] - back, -np.inf)
-        part = slice(cuts[stretch], cuts[stretch + 1])
-        next_switch = np.minimum(next_switch, last_switch)
-        state = source, next_switch, last_switch, last_source
-        _copy_rows(haplotypes, rows[part], distance, *state, rng, out[part])
-        if stretch < len(causal):
-            source, next_switch = last_source, anchors[stretch] + rng.exponential(size=chromosomes)
-    if out.size:
-        _miscopy(out, np.isin(rows, causal_rows), miscopy_probability(size), rng)
-    if (np.diff(wanted) < 0).any():
-        out = out[np.argsort(order)]
-    return out.reshape(len(rows), cases + controls, 2)
+    exact = np.isin(rows, [site.row for site in causal])
+    mosaics = Mosaics(haplotypes, cm, causal, cases, controls, ne, rng)
+    out = mosaics.copy(haplotypes[rows], cm[rows], exact)
+    return out[np.argsort(order)] if (np.diff(wanted) < 0).any() else out

@@ -63,10 +63,13 @@ class MatchedFile:
 def _tips(path: Path, file: TreeFile, reference: "Reference") -> np.ndarray:
     names, named = reference.samples.iid, file.nodes_by_name
     if not named:
+        listed = 2 * len(reference.source.samples)
+        if file.sequence.num_samples == listed:
+            return file.sequence.samples().reshape(-1, 2)[reference.people].ravel()
         if file.sequence.num_samples != reference.num_haplotypes:
             raise InputError(
                 f"{path} has {file.sequence.num_samples:,} unnamed haplotypes, but the panel has "
-                f"{reference.num_haplotypes:,}. Give the panel that the trees were built from."
+                f"{listed:,}. Give the panel that the trees were built from."
             )
         return file.sequence.samples()
     tips = []

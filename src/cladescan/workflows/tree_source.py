@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -32,6 +33,7 @@ class TreeSource:
     prior: str = "length"
     seed: int = 1
     matched: tuple[MatchedFile, ...] = ()
+    ne: float = TreeOptions.ne
 
     @property
     def files(self) -> tuple[Path, ...]:
@@ -51,9 +53,9 @@ class TreeSource:
                 f"No --trees file holds chromosome {panel.variants.chrom}. Add one, or choose "
                 "a chromosome with --region."
             )
+        build = partial(build_merges, panel, genetic_map, positions, self.method, ne=self.ne)
         for sample in range(len(trees), self.count):
-            draw = {"seed": self.seed, "sample": sample, "threads": threads}
-            trees.append((build_merges(panel, genetic_map, positions, self.method, **draw), None))
+            trees.append((build(seed=self.seed, sample=sample, threads=threads), None))
         return [
             LocalTrees(positions, children, branch_prior(children, self.prior, times))
             for children, times in trees
@@ -70,7 +72,9 @@ def open_trees(
     paths = [Path(file).absolute() for file in files or options.trees]
     if not paths:
         check_size(options.method, reference.num_haplotypes)
-        return TreeSource(options.method, options.tree_samples, options.branch_prior, seed)
+        return TreeSource(
+            options.method, options.tree_samples, options.branch_prior, seed, ne=options.ne
+        )
     if options.tree_samples > 1 or options.method != "paint":
         raise InputError(
             "--method and --tree-samples are for building trees; drop them or --trees."
