@@ -14,38 +14,49 @@ def _popcount(_typing: Any, word: Any) -> Any:
     return word(word), lambda _context, builder, _signature, args: builder.ctpop(args[0])
 
 
-@kernel(inline=True)
-def _bit_counts(words: np.ndarray, mask: np.ndarray) -> tuple[int, int, int]:
-    """Among the people in the mask, how many have the low bit, the high bit and both."""
+@kernel(inline=True, allocates=False)
+def count_words(words: np.ndarray, mask: np.ndarray) -> tuple[int, int, int]:
+    """Among the people in the mask, how many have no ALT, how many one, and how many no call."""
     one = np.uint64(1)
     low = high = both = np.uint64(0)
     for i in range(len(words)):
-        word = np.uint64(words[i])
-        low_bits, high_bits = word & mask[i], (word >> one) & mask[i]
+        low_bits, high_bits = words[i] & mask[i], (words[i] >> one) & mask[i]
         low += _popcount(low_bits)
         high += _popcount(high_bits)
         both += _popcount(low_bits & high_bits)
-    return np.int64(low), np.int64(high), np.int64(both)  # type: ignore[return-value]
+    return np.int64(both), np.int64(high - both), np.int64(low - both)  # type: ignore[return-value]
+
+
+@kernel(inline=True)
+def copy_row(packed: np.ndarray, row: int, buffer: np.ndarray) -> None:
+    """Put a row in a buffer of whole words, given as bytes."""
+    for byte in range(packed.shape[1]):
+        buffer[byte] = packed[row, byte]
 
 
 @kernel
 def _count_packed(
-    packed: np.ndarray, rows: np.ndarray, masks: np.ndarray, sizes: np.ndarray, out: np.ndarray
+    packed: np.ndarray,
+    rows: np.ndarray,
+    masks: np.ndarray,
+    sizes: np.ndarray,
+    words: np.ndarray,
+    buffer: np.ndarray,
+    out: np.ndarray,
 ) -> None:
-    whole = packed.shape[1] // 8
     for variant in range(len(rows)):
-        row = packed[rows[variant]]
-        words = row[: 8 * whole].view(np.uint64)
-        rest = np.uint64(0)
-        for byte in range(len(row) - 1, 8 * whole - 1, -1):
-            rest = (rest << np.uint64(8)) | np.uint64(row[byte])
+        copy_row(packed, rows[variant], buffer)
         for group in range(len(masks)):
-            low, high, both = _bit_counts(words, masks[group])
-            more = _bit_counts((rest,), masks[group, whole:])  # type: ignore[arg-type]
-            low, high, both = low + more[0], high + more[1], both + more[2]
-            out[variant, group, 0] = both
-            out[variant, group, 1] = high - both
-            out[variant, group, 2] = sizes[group] - low - high + both
+            none, one, missing = count_words(words, masks[group])
+            out[variant, group, 0], out[variant, group, 1] = none, one
+            out[variant, group, 2] = sizes[group] - none - one - missing
+
+
+def people_masks(members: np.ndarray) -> np.ndarray:
+    """A row of words for each row of bool `members`, with the low bit of each member set."""
+    bits = np.zeros((len(members), 256 * -(-members.shape[1] // 128)), bool)
+    bits[:, : 2 * members.shape[1] : 2] = members
+    return np.packbits(bits, axis=1, bitorder="little").view(np.uint64)
 
 
 class PackedCounter:
@@ -55,15 +66,21 @@ class PackedCounter:
     """
 
     def __init__(self, members: np.ndarray) -> None:
-        bits = np.zeros((len(members), 64 * (members.shape[1] // 32 + 2)), bool)
-        bits[:, : 2 * members.shape[1] : 2] = members
-        self._masks = np.packbits(bits, axis=1, bitorder="little").view(np.uint64)
-        self._sizes = members.sum(axis=1)
+        self._masks, self._sizes = people_masks(members), members.sum(axis=1)
 
     def count(self, packed: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Counts at these rows of the uint8 (variants, bytes) matrix."""
         out = np.empty((len(rows), len(self._masks), 3))
-        _count_packed(packed, rows.astype(np.int64), self._masks, self._sizes, out)
+        words = np.zeros_like(self._masks[0])
+        _count_packed(
+            packed,
+            rows.astype(np.int64),
+            self._masks,
+            self._sizes,
+            words,
+            words.view(np.uint8),
+            out,
+        )
         return out
 
 

@@ -60,19 +60,6 @@ def _log_upper_tail(hits: int, marked: int, rest: int, drawn: int, f: np.ndarray
     return math.log1p(-math.exp(tail)) if holds_mode else tail
 
 
-@kernel
-def log_p_fisher(counts: np.ndarray, sizes: np.ndarray, tables: np.ndarray) -> np.ndarray:
-    """ln of twice the smaller hypergeometric tail, for (variants, 2) counts in two groups."""
-    log_p = np.zeros(len(counts))
-    for v in range(len(counts)):
-        marked = counts[v, 0] + counts[v, 1]
-        if marked > 0:
-            more = 1 if counts[v, 1] * sizes[0] > counts[v, 0] * sizes[1] else 0
-            rest = sizes[0] + sizes[1] - marked
-            log_p[v] = LN2 + _log_upper_tail(counts[v, more], marked, rest, sizes[more], tables[0])
-    return log_p
-
-
 @kernel(inline=True)
 def _split(part: int, total: int, xlogx: np.ndarray) -> float:
     return xlogx[part] + xlogx[total - part] - xlogx[total]

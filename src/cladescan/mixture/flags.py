@@ -19,6 +19,7 @@ class Flag(IntFlag):
     SUSPECT_GENOTYPING = auto()  # Any of `ERRORS`.
     CALL_RATE = auto()
     DIFFERENTIAL_MISSINGNESS = auto()
+    BATCH = auto()
     CONTROL_GROUPS = auto()
     CONTROL_ONLY_DISEQUILIBRIUM = auto()
     CASE_HET_EXCESS = auto()
@@ -35,6 +36,7 @@ class Flag(IntFlag):
 ERRORS = (
     Flag.CALL_RATE
     | Flag.DIFFERENTIAL_MISSINGNESS
+    | Flag.BATCH
     | Flag.CONTROL_GROUPS
     | Flag.CONTROL_ONLY_DISEQUILIBRIUM
     | Flag.CASE_HET_EXCESS

@@ -6,60 +6,153 @@ import numpy as np
 
 from cladescan.core.genotypes import Study
 from cladescan.core.kernel import kernel
+from cladescan.mixture.counts import copy_row, count_words, people_masks
 
 WINDOW = 500_000  # Bases on either side of a SNP.
 INDEPENDENT_R2 = 0.1
 LOCUS_R2 = 0.6
+PARTNER_R2 = 0.2
 MERGE_BASES = 250_000
-MAX_PEOPLE = 20_000  # r2 is then good to 0.01, and the sums below fit 32 bits.
-_UNKNOWN = 255
+# A glance at so many people, and carriers of the rarer genotypes, rules out most partners.
+_GLANCE_PEOPLE, _GLANCE_CARRIERS, _GLANCE_R2 = 512, 64, 0.03
 
 
-def as_bytes(study: Study) -> np.ndarray:
-    """Dosages in hundredths, a byte each."""
-    if study.dosages is None:
-        return np.array([0, 100, 200, _UNKNOWN], np.uint8)[study.calls]
-    return np.nan_to_num(np.rint(100 * study.dosages), nan=_UNKNOWN).astype(np.uint8, order="C")
-
-
-@kernel
-def _r2(x: np.ndarray, y: np.ndarray) -> float:
-    """The squared correlation among the people who have both genotypes; 0 if one is constant."""
-    n = sx = sy = sxx = syy = sxy = np.int32(0)
-    for i in range(len(x)):
-        both = np.int32((x[i] != _UNKNOWN) & (y[i] != _UNKNOWN))
-        a, b = np.int32(both * x[i]), np.int32(both * y[i])
-        n, sx, sy = np.int32(n + both), np.int32(sx + a), np.int32(sy + b)
-        sxx, syy, sxy = np.int32(sxx + a * a), np.int32(syy + b * b), np.int32(sxy + a * b)
-    spread = (float(n) * sxx - float(sx) * sx) * (float(n) * syy - float(sy) * sy)
-    return (float(n) * sxy - float(sx) * sy) ** 2 / spread if spread > 0 else 0.0
+def pack(study: Study) -> np.ndarray:
+    """Two bits a person as in a .bed file. Dosages go to the nearest genotype."""
+    calls = study.calls
+    if study.dosages is not None:
+        calls = np.nan_to_num(np.rint(study.dosages), nan=-1).astype(np.int8)
+    codes = np.zeros((len(calls), -(-calls.shape[1] // 4) * 4), np.uint8)
+    codes[:, : calls.shape[1]] = 0b01_00_10_11 >> 2 * (calls.view(np.uint8) & 3) & 3
+    quads = codes.view("<u4")
+    return (quads | quads >> 6 | quads >> 12 | quads >> 18).astype(np.uint8)
 
 
 @kernel
-def r2_with(target: np.ndarray, dosages: np.ndarray) -> np.ndarray:
-    """r2 between one variant and each row, all as `as_bytes` gives them."""
-    r2 = np.empty(len(dosages))
-    for row in range(len(dosages)):
-        r2[row] = _r2(target, dosages[row])
-    return r2
+def _split_people(
+    words: np.ndarray, mask: np.ndarray, groups: np.ndarray, sizes: np.ndarray
+) -> None:
+    """The masks of those with no, one and two ALT alleles, and how many they are."""
+    for i in range(len(words)):
+        low, high = words[i], words[i] >> np.uint64(1)
+        groups[0, i], groups[1, i], groups[2, i] = (
+            mask[i] & low & high,
+            mask[i] & ~low & high,
+            mask[i] & ~low & ~high,
+        )
+    for group in range(3):
+        sizes[group] = count_words(groups[group], groups[group])[2]
+
+
+@kernel(allocates=False)
+def _r2(words: np.ndarray, groups: np.ndarray, sizes: np.ndarray) -> float:
+    """The squared correlation among those with both genotypes; 0 if they are under half."""
+    n = sx = sy = sxx = syy = sxy = 0.0
+    for x in range(3):
+        none, one, missing = count_words(words, groups[x])
+        called, y = sizes[x] - missing, one + 2 * none
+        n, sx, sxx = n + called, sx + x * called, sxx + x * x * called
+        sy, syy, sxy = sy + y, syy + y + 2 * none, sxy + x * y
+    spread = (n * sxx - sx * sx) * (n * syy - sy * sy)
+    enough = spread > 0 and 2 * n >= sizes[0] + sizes[1] + sizes[2]
+    return (n * sxy - sx * sy) ** 2 / spread if enough else 0.0
 
 
 @kernel
-def independent(dosages: np.ndarray, pos: np.ndarray, strength: np.ndarray) -> np.ndarray:
-    """Which SNPs have r2 < 0.1 with every stronger one in the window.
-
-    Rows are in order of position; NaN strength leaves one out. Of equals, the first is stronger.
-    """
-    chosen = np.zeros(len(pos), np.bool_)
-    for i in range(len(pos)):
-        chosen[i] = not math.isnan(strength[i])
+def _independent(
+    packed: np.ndarray,
+    rows: np.ndarray,
+    mask: np.ndarray,
+    pos: np.ndarray,
+    strength: np.ndarray,
+    words: np.ndarray,
+    buffer: np.ndarray,
+    groups: np.ndarray,
+    sizes: np.ndarray,
+    chosen: np.ndarray,
+) -> None:
+    for i in range(len(rows)):
+        if math.isnan(strength[i]):
+            continue
+        chosen[i] = True
+        copy_row(packed, rows[i], buffer)
+        _split_people(words, mask, groups, sizes)
         for step in (-1, 1):
             j = i + step
             while chosen[i] and 0 <= j < len(pos) and abs(pos[j] - pos[i]) <= WINDOW:
                 if strength[j] > strength[i] or (strength[j] == strength[i] and j < i):
-                    chosen[i] = _r2(dosages[i], dosages[j]) < INDEPENDENT_R2
+                    copy_row(packed, rows[j], buffer)
+                    chosen[i] = _r2(words, groups, sizes) < INDEPENDENT_R2
                 j += step
-    return chosen
+
+
+@kernel
+def _fill_r2(
+    packed: np.ndarray,
+    whole: np.ndarray,
+    rows: np.ndarray,
+    words: np.ndarray,
+    buffer: np.ndarray,
+    groups: np.ndarray,
+    sizes: np.ndarray,
+    step: int,
+    glance: np.ndarray,
+    glance_groups: np.ndarray,
+    glance_sizes: np.ndarray,
+    r2: np.ndarray,
+) -> None:
+    for j in range(len(rows)):
+        for i in range(len(glance)):
+            glance[i] = whole[rows[j], i * step]
+        if not len(glance) or _r2(glance, glance_groups, glance_sizes) >= _GLANCE_R2:
+            copy_row(packed, rows[j], buffer)
+            r2[j] = _r2(words, groups, sizes)
+
+
+class PackedLd:
+    """LD between the rows of a matrix like `pack`'s, among the people whom bool `members` marks."""
+
+    def __init__(self, packed: np.ndarray, members: np.ndarray) -> None:
+        self._packed, self._mask = packed.view(), people_masks(members[None])[0]
+        self._packed.flags.writeable = False  # One compiled form, for mapped files and arrays.
+        shape, strides = (len(packed), packed.shape[1] // 8), (packed.shape[1], 8)
+        self._whole = np.ndarray(shape, np.uint64, self._packed, 0, strides)
+
+    @staticmethod
+    def _groups(words: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        groups, sizes = np.empty((3, len(words)), np.uint64), np.empty(3, np.int64)
+        _split_people(words, mask, groups, sizes)
+        return groups, sizes
+
+    def independent(self, rows: np.ndarray, pos: np.ndarray, strength: np.ndarray) -> np.ndarray:
+        """Which of these SNPs have r2 < 0.1 with every stronger one in the window.
+
+        They are in order of position. NaN strength leaves one out; of equals, the first wins.
+        """
+        words, chosen = np.zeros_like(self._mask), np.zeros(len(rows), bool)
+        work = words, words.view(np.uint8), *self._groups(words, self._mask)
+        _independent(self._packed, rows, self._mask, pos, strength, *work, chosen)
+        return chosen
+
+    def partners(self, target: int, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Which of `rows` have r2 >= 0.2 with the target row, and that r2."""
+        words = np.zeros_like(self._mask)
+        buffer = words.view(np.uint8)
+        buffer[: self._packed.shape[1]] = self._packed[target]
+        groups, sizes = self._groups(words, self._mask)
+        people, carriers = int(sizes.sum()), int(sizes.sum() - sizes.max())
+        step = max(1, min(people // _GLANCE_PEOPLE, carriers // _GLANCE_CARRIERS))
+        seen = slice(0, self._whole.shape[1] if step > 1 else 0, step)
+        glance = words[seen].copy()
+        few = self._groups(glance, self._mask[seen].copy())
+        if 2 * (few[1].sum() - few[1].max()) < _GLANCE_CARRIERS:  # The carriers sit together.
+            glance = glance[:0]
+        r2 = np.zeros(len(rows))
+        _fill_r2(
+            self._packed, self._whole, rows, words, buffer, groups, sizes, step, glance, *few, r2
+        )
+        close = np.flatnonzero(r2 >= PARTNER_R2)
+        return close, r2[close]
 
 
 def merge_intervals(start: np.ndarray, end: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from cladescan.mixture.statistics import Counts, alleles, allelic_lrt, homozygot
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(6)
 _HALF_CHI2_95 = 1.9207294
-_THETA_POINTS, _THETA0_POINTS, _HALVINGS = 40, 7, 16
+_THETA_POINTS, _THETA0_POINTS, _HALVINGS = 24, 4, 16
 
 
 @kernel(inline=True)
@@ -89,16 +89,22 @@ def log_tail_mixture(stat: float, frequency: float, cases_per_control: float) ->
 
 
 @kernel
-def _best_pi(n: Counts, theta: float, theta0: float) -> float:
-    """Bisect on the derivative: the likelihood is concave in pi."""
+def _best_pi(n: Counts, theta: float, theta0: float, pi: float) -> float:
+    """Newton's method from `pi`, kept inside a bracket: the likelihood is concave."""
     base = (1 - theta0) ** 2, theta0 * (1 - theta0), theta0**2
     change = (1 - theta) ** 2 - base[0], theta * (1 - theta) - base[1], theta**2 - base[2]
-    pi, step = 0.5, 0.25
+    low, high = 0.0, 1.0
     for _ in range(_HALVINGS + 8):
-        slope = 0.0
+        slope = curve = 0.0
         for g in range(3):
-            slope += n[g] * change[g] / max(base[g] + pi * change[g], 1e-300)
-        pi, step = pi + math.copysign(step, slope), step / 2
+            ratio = change[g] / max(base[g] + pi * change[g], 1e-100)
+            slope, curve = slope + n[g] * ratio, curve + n[g] * ratio * ratio
+        low, high = (pi, high) if slope > 0 else (low, pi)
+        if slope * slope <= 1e-4 * curve or abs(slope) * (high - low) < 1e-4:  # Nothing to gain.
+            break
+        pi += slope / curve
+        if not low < pi < high:
+            pi = (low + high) / 2 if pi <= low or high < 1 else 1 - 1e-9
     return pi
 
 
@@ -116,10 +122,10 @@ def _pi_end(n: Counts, theta: float, theta0: float, inside: float, end: float, b
 def _widen(ends: np.ndarray, n: Counts, m: Counts, theta: float, centre: float, bar: float) -> None:
     """Stretch `ends` over the points above the bar that have this theta."""
     spread = 2 * math.sqrt((centre * (1 - centre) + 0.5 / sum(m)) / (2 * sum(m)))
-
+    pi = 0.5
     for i in range(-_THETA0_POINTS, _THETA0_POINTS + 1):
         theta0 = min(max(centre + spread * i / _THETA0_POINTS, 0.0), 1.0)
-        case_bar, pi = bar - _control_likelihood(m, theta0), _best_pi(n, theta, theta0)
+        case_bar, pi = bar - _control_likelihood(m, theta0), _best_pi(n, theta, theta0, pi)
         if _case_likelihood(n, pi, theta, theta0) >= case_bar:
             if pi < ends[0] or _case_likelihood(n, ends[0], theta, theta0) >= case_bar:
                 ends[0] = _pi_end(n, theta, theta0, min(pi, ends[0]), 0.0, case_bar)

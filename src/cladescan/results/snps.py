@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 KEY = ["chrom", "pos", "id", "ref", "alt"]
+SNP = ["trait", *KEY]
 COUNTS = [f"{group}_{copies}" for group in ("case", "control") for copies in range(3)]
 HEADLINE = "robust"
 LOCUS_TESTS = {
@@ -43,6 +44,11 @@ def features_in(features: pl.DataFrame, region: Region) -> pl.DataFrame:
 def passes_quality(test: str = HEADLINE) -> pl.Expr:
     """Whether a row may start a locus. Tests that assume equilibrium need it in the controls."""
     return ~has_flag("suspect_genotyping", "rare", *([] if test in ADJUSTABLE else ["hwe_control"]))
+
+
+def is_significant(test: str, threshold: float) -> pl.Expr:
+    """Whether a row is significant by this test and may start a locus."""
+    return (pl.col(f"mlog10p_{test}") > threshold) & passes_quality(test)
 
 
 def format_p(mlog10p: float | None) -> str:

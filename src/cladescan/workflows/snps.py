@@ -20,11 +20,12 @@ from cladescan.mixture.flags import UNSUPPORTED_BY_LD, Flag, describe
 from cladescan.mixture.inflation import PARTS, inflation_factors
 from cladescan.options.snps import SnpsOptions
 from cladescan.prepare.cohort import Cohort, open_cohort
-from cladescan.results.snps import HEADLINE, SnpsResult
+from cladescan.results.snps import SnpsResult
 from cladescan.workflows import snps_loci
 from cladescan.workflows.job import Job, running
 from cladescan.workflows.snps_chunks import is_adjusted
 from cladescan.workflows.snps_genome import choose_regions, run_tests
+from cladescan.workflows.snps_linkage import Linkage, follow_up, mark_unsupported
 from cladescan.workflows.snps_table import SnpTable
 
 log = logging.getLogger(__name__)
@@ -104,11 +105,11 @@ def _analyse(
     regions, skipped = choose_regions(cohort, options)
     hits, histograms, flag_counts = run_tests(cohort, regions, options, table)
     chromosomes = [region.chrom for region in regions]
-    linkage = snps_loci.Linkage(cohort, regions, options.threshold, options.num_threads)
+    linkage = Linkage(cohort, regions, options.threshold, options.num_threads)
     one_region = options.region is not None or table.rows <= _ONE_REGION_ROWS
-    hits, indexes, partners, doubted = snps_loci.follow_up(linkage, hits, table.scan(), one_region)
+    hits, indexes, partners, doubted = follow_up(linkage, hits, table.scan(), one_region)
     if len(doubted):
-        table.replace(lambda rows: snps_loci.mark_unsupported(rows, doubted))
+        table.replace(lambda rows: mark_unsupported(rows, doubted))
     significant = snps_loci.significant_snps(hits, options.threshold)
     loci = snps_loci.risk_loci(indexes, partners, significant, known, chromosomes)
 
@@ -136,7 +137,7 @@ def _analyse(
         table=table.scan(),
         hits=hits,
         loci=loci,
-        ld=partners.drop(f"mlog10p_{HEADLINE}"),
+        ld=partners,
         overlap=snps_loci.overlap(significant, loci),
         inflation=pl.DataFrame(
             inflation, ["trait", "test", "lambda", "snps"], orient="row"

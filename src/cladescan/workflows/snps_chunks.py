@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from cladescan.core.errors import InputError
+from cladescan.core.fisher import fisher_mlog10p
 from cladescan.core.genotypes import Study, Variants
 from cladescan.core.region import Region
 from cladescan.core.traits import Trait
@@ -17,12 +18,14 @@ from cladescan.io.table import listing
 from cladescan.mixture import inflation
 from cladescan.mixture.count_tests import TESTS, count_tests
 from cladescan.mixture.counts import PackedCounter, count_genotypes, uncertainty
-from cladescan.mixture.exact import log_p_fisher, log_tables
+from cladescan.mixture.exact import log_tables
 from cladescan.mixture.flags import QC_MLOG10P, Flag, control_groups_mlog10p, describe, flag_snps
 from cladescan.mixture.regression_tests import RegressionTests
 from cladescan.mixture.two_component import estimate_mixture
 from cladescan.options.snps import SnpsOptions
 from cladescan.prepare.cohort import Cohort
+from cladescan.prepare.quality import Batches
+from cladescan.prepare.survey import missing_data
 from cladescan.results.snps import ADJUSTABLE, COUNTS, LOCUS_TESTS
 
 _PACKED_ROWS = 1 << 15
@@ -71,7 +74,8 @@ def read_studies(cohort: Cohort, region: Region, people: np.ndarray) -> Iterator
             yield study if kept.all() else study.take(kept)
 
 
-def _packed_sites(cohort: Cohort, region: Region) -> Iterator[pl.DataFrame]:
+def packed_sites(cohort: Cohort, region: Region) -> Iterator[pl.DataFrame]:
+    """The same variants of a .bed file, with no genotype decoded."""
     for batch in cohort.source.batches(region):
         for sites in batch.iter_slices(_PACKED_ROWS):
             if cohort.extract or cohort.exclude:
@@ -81,12 +85,14 @@ def _packed_sites(cohort: Cohort, region: Region) -> Iterator[pl.DataFrame]:
                 yield sites
 
 
-def read_chunks(cohort: Cohort, regions: Sequence[Region]) -> Iterator[Chunk]:
+def read_chunks(cohort: Cohort, regions: Sequence[Region], options: SnpsOptions) -> Iterator[Chunk]:
     """The regions in order. A .bed file stays packed if genotype counts are all that is needed."""
-    packed = isinstance(cohort.source, BedSource) and not any(map(is_adjusted, cohort.traits))
+    packed = isinstance(cohort.source, BedSource) and not (
+        options.batch or any(map(is_adjusted, cohort.traits))
+    )
     for region in regions:
         if packed:
-            yield from (Chunk(region.chrom, sites) for sites in _packed_sites(cohort, region))
+            yield from (Chunk(region.chrom, sites) for sites in packed_sites(cohort, region))
         else:
             for study in read_studies(cohort, region, cohort.people):
                 yield Chunk(region.chrom, site_table(study.variants), study)
@@ -103,6 +109,21 @@ def _control_groups(cohort: Cohort, column: str, controls: np.ndarray) -> list[n
     return [controls & (labels == name) for name in names]
 
 
+def _mixture_estimates(
+    counts: np.ndarray, tests: dict[str, np.ndarray], hits: np.ndarray, threshold: float
+) -> pl.DataFrame:
+    """A row a hit; null where all it shows is disequilibrium that the model cannot produce."""
+    at = {test: tests[f"mlog10p_{test}"][hits] for test in TESTS}
+    fits = (at["lrth"] > threshold) & ~(at["hwe_control"] > QC_MLOG10P)
+    fits |= np.fmax.reduce([at["robust"], at["trend"], at["genotypic"]]) > threshold
+    columns = []
+    for name, values in estimate_mixture(counts[hits[fits]]).items():
+        column = np.full(len(hits), np.nan, np.float32)
+        column[fits] = values
+        columns.append(pl.Series(name, column, nan_to_null=True))
+    return pl.DataFrame(columns)
+
+
 class TraitTester:
     """Every test and flag for one trait. Threads may share it."""
 
@@ -111,6 +132,7 @@ class TraitTester:
         groups = [trait.values == 1, trait.values == 0]
         if options.control_groups:
             groups += _control_groups(cohort, options.control_groups, groups[1])
+        self._batches = Batches.of(cohort, options.batch) if options.batch else None
         self._members = np.array(groups)
         self._sizes = self._members[:2].sum(axis=1)
         in_file = np.zeros((len(groups), len(cohort.source.samples)), bool)
@@ -141,17 +163,19 @@ class TraitTester:
             counts.reshape(-1, 6) @ np.tile([0, 0.5, 1], 2) / np.where(people, people, np.nan)
         )
         minor = np.minimum(frequency, 1 - frequency)
-        missing = np.rint(self._sizes - called).astype(np.int64)
+        missing = np.rint(self._sizes - called).T.astype(np.int64, order="C")
+        unequal = fisher_mlog10p(missing[0], missing[1], *self._sizes.tolist())
         failures = {
-            Flag.CALL_RATE: missing[:, 0] + missing[:, 1] > options.geno * self._sizes.sum(),
-            Flag.DIFFERENTIAL_MISSINGNESS: np.exp(log_p_fisher(missing, self._sizes, self._tables))
-            < options.missing_p,
+            Flag.CALL_RATE: missing[0] + missing[1] > options.geno * self._sizes.sum(),
+            Flag.DIFFERENTIAL_MISSINGNESS: 10**-unequal < options.missing_p,
             Flag.RARE: minor < options.maf - 1e-12,
         }
         if options.control_groups:
             exact = hard & (options.p_values == "calibrated")
             between = control_groups_mlog10p(groups[:, 2:], exact, self._tables)
             failures[Flag.CONTROL_GROUPS] = between > QC_MLOG10P
+        if self._batches and study:
+            failures[Flag.BATCH] = self._batches.differ(study, missing_data(study), options.batch_p)
         bits = flag_snps(counts, tests, failures, options.threshold)
         kinds, kind, sizes = np.unique(bits, return_inverse=True, return_counts=True)
 
@@ -172,11 +196,11 @@ class TraitTester:
             rows = rows.with_columns(unadjusted=pl.lit(_UNADJUSTED))
         strongest = np.fmax.reduce([tests[f"mlog10p_{test}"] for test in LOCUS_TESTS])
         hits = np.flatnonzero(strongest > options.threshold)
-        estimates = pl.DataFrame(estimate_mixture(counts[hits]), nan_to_null=True)
+        estimates = _mixture_estimates(counts, tests, hits, options.threshold)
         common = (minor >= inflation.COMMON) & ~failures[Flag.CALL_RATE]
         return Tested(
             rows,
-            rows[hits].hstack(estimates.cast(pl.Float32)),
+            rows[hits].hstack(estimates),
             inflation.histograms(tests, common),
             np.array([sizes[kinds & flag > 0].sum() for flag in Flag]),
         )

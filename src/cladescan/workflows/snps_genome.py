@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from cladescan.core.chromosomes import autosomes
 from cladescan.core.errors import InputError
-from cladescan.core.region import Region
+from cladescan.core.region import Region, contig_key
 from cladescan.core.threads import thread_map
 from cladescan.io.table import listing
 from cladescan.options.snps import SnpsOptions
@@ -22,20 +23,22 @@ log = logging.getLogger(__name__)
 def choose_regions(cohort: Cohort, options: SnpsOptions) -> tuple[list[Region], int]:
     """What to test, and how many sites are skipped for not being on an autosome."""
     source = cohort.source
-    regions = list(map(Region, source.chromosomes()))
-    if options.region is not None:
-        region = Region.parse(options.region)
-        regions = [replace(region, chrom=source.spelling(region.chrom))]
-    others = [region for region in regions if region.chrom not in cohort.autosomes]
-    names = listing([region.chrom for region in others])
+    if source.unnamed and options.region is None:
+        raise InputError(f"{source.name} does not name its chromosome. Give it with --region.")
+    asked = [Region.parse(options.region)] if options.region else map(Region, source.chromosomes())
+    regions = [replace(region, chrom=source.spelling(region.chrom)) for region in asked]
+    names = [regions[0].chrom] if source.unnamed else source.chromosomes()
+    diploid = set(map(contig_key, autosomes(names, options.autosome_num)))
+    others = [region for region in regions if contig_key(region.chrom) not in diploid]
+    listed = listing([region.chrom for region in others])
     if others == regions:
         raise InputError(
-            f"Only autosomes are tested, not chromosome {names}: males coded 0/2 would look "
+            f"Only autosomes are tested, not chromosome {listed}: males coded 0/2 would look "
             "like a mixture."
         )
     skipped = sum(len(batch) for region in others for batch in source.batches(region))
     if skipped:
-        log.info("Skipped %s sites that are not on an autosome: %s.", f"{skipped:,}", names)
+        log.info("Skipped %s sites that are not on an autosome: %s.", f"{skipped:,}", listed)
     return [region for region in regions if region not in others], skipped
 
 
@@ -60,7 +63,7 @@ def run_tests(
     hits: list[pl.DataFrame] = []
     histograms = flag_counts = np.zeros((), np.int64)
     with progress("Testing SNPs", bases) as advance:
-        for tested in thread_map(test, read_chunks(cohort, regions), options.num_threads):
+        for tested in thread_map(test, read_chunks(cohort, regions, options), options.num_threads):
             table.add(_by_position([one.rows for one in tested]))
             found = _by_position([one.hits for one in tested])
             if len(found) or not hits:
