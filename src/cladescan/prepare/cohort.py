@@ -11,7 +11,7 @@ import numpy as np
 from cladescan.core.chromosomes import autosomes
 from cladescan.core.errors import InputError
 from cladescan.core.genotypes import Samples, Study, Variants
-from cladescan.core.region import Region
+from cladescan.core.region import Region, contig_key
 from cladescan.core.traits import Trait
 from cladescan.io.genotypes import GenotypeSource
 from cladescan.io.source import open_genotypes
@@ -55,6 +55,10 @@ class Cohort:
     def column(self, name: str, option: str = "Column") -> np.ndarray:
         """A column of the trait, covariate or sample tables as text, empty if missing."""
         return self.phenotypes.column(name, option)
+
+    def is_autosome(self, chrom: str) -> bool:
+        """Whether a chromosome is one of the study's autosomes, however it is spelled."""
+        return self.source.unnamed or contig_key(chrom) in map(contig_key, self.autosomes)
 
     def selects(self, variants: Variants) -> np.ndarray:
         """Which variants `--extract` and `--exclude` leave in."""
@@ -113,8 +117,10 @@ def open_cohort(
         )
     counts: dict[str, Any] = {"in_file": len(samples)}
     eligible = chosen_people(samples, options, counts)
-    batch = [options.batch] if options.batch else []
-    raw = read_traits(samples, source.sample_file, options, traits, batch)
+    batch, groups = options.batch, getattr(options, "control_groups", None)
+    raw = read_traits(
+        samples, source.sample_file, options, traits, [groups] if groups else [], batch
+    )
     raw, predictions = _with_loco(raw, samples, chromosomes, options)
     lists = [SiteList.read(path) if path else None for path in (options.extract, options.exclude)]
 

@@ -14,7 +14,7 @@ from cladescan.prepare.overlap import common_span
 from cladescan.prepare.survey import evenly
 
 _SPOTS, _SPOT_BASES, _SPOT_VARIANTS, _SPOT_SITES = 64, 50_000, 400, 40
-_STUDY_PEOPLE = 1000
+_CHROMOSOMES, _STUDY_PEOPLE = 4, 1000
 _AXES = 12
 
 
@@ -64,9 +64,10 @@ def best_matching(
     count: int,
     seed: int,
 ) -> np.ndarray:
-    """`count` of the panel's `people`, judged at spots spread over all that both files cover."""
+    """`count` of the panel's `people`, judged at spots that no region or shard affects."""
     rng = np.random.default_rng(seed)
     sample = np.sort(rng.permutation(cohort.people)[:_STUDY_PEOPLE])
+    chromosomes = [chromosomes[index] for index in evenly(len(chromosomes), _CHROMOSOMES)]
     spans = (common_span(cohort.source, panel, Region(chrom)) for chrom in chromosomes)
     tiles = [tile for span in spans if span for tile in span.tiles(_SPOT_BASES)]
     spots = [tiles[index] for index in evenly(len(tiles), _SPOTS)]

@@ -71,7 +71,11 @@ def _trait_columns(
 
 
 def _covariates(
-    own: list[JoinedTable], others: list[JoinedTable], options: TraitOptions, taken: Sequence[str]
+    own: list[JoinedTable],
+    others: list[JoinedTable],
+    options: TraitOptions,
+    taken: Sequence[str],
+    batch: str | None,
 ) -> list[Covariate]:
     """The named columns, or all those of the covariate tables (`own`) that are not `taken`."""
     tables = own + others
@@ -92,9 +96,9 @@ def _covariates(
         if len(holders) > 1:
             raise InputError(f"{' and '.join(holders)} both have {column.name}. Rename one.")
     factors = [find_column(name, tables, "--categorical") for name in options.categorical]
-    names = [factor.name for factor in factors]
+    names = [name.casefold() for name in (*options.categorical, batch or "")]
     columns += [factor for factor in factors if factor.name not in (c.name for c in columns)]
-    return [read_covariate(column, column.name in names) for column in columns]
+    return [read_covariate(column, column.name.casefold() in names) for column in columns]
 
 
 def _checked(trait: Trait, size: int) -> Trait:
@@ -175,8 +179,12 @@ def read_traits(
     options: TraitOptions,
     given: Sequence[Trait] | None = None,
     not_traits: Sequence[str] = (),
+    batch: str | None = None,
 ) -> RawTraits:
-    """Read what the options ask for. `own` has a row for each sample, as have `given` traits."""
+    """Read what the options ask for. `own` has a row for each sample, as have `given` traits.
+
+    Unless named, `not_traits` are neither traits nor covariates, and `batch` can only be a factor.
+    """
     pheno = [JoinedTable.read(options.pheno, samples, "PHENO")] if options.pheno else []
     covar = [JoinedTable.read(path, samples, "COVAR") for path in options.covar]
     notes = [
@@ -188,9 +196,9 @@ def read_traits(
     if given:
         traits = [_checked(trait, len(samples)) for trait in given]
     else:
-        columns = _trait_columns(tables, options, not_traits, notes)
+        columns = _trait_columns(tables, options, [*not_traits, batch or ""], notes)
         traits = [read_trait(column, options, notes) for column in columns]
     if len(set(names := [trait.name for trait in traits])) < len(names):
         raise InputError(f"Two traits have the same name, among {listing(names)}.")
-    covariates = _covariates(covar, tables, options, names)
+    covariates = _covariates(covar, tables, options, [*names, *not_traits], batch)
     return RawTraits(traits, covariates, pheno + covar + tables[len(pheno) :], notes)

@@ -33,6 +33,8 @@ class Reference:
     source: GenotypeSource
     people: np.ndarray  # Those used, as indexes into `source.samples`.
     maps: MapSource
+    autosomes: list[str]
+    shared: list[str]  # Those that the study has too, as it names them; with no study, all.
     notes: list[str]
     files: list[Path]
     is_study: bool = False
@@ -49,7 +51,7 @@ class Reference:
 
     def chromosomes(self) -> list[str]:
         """The panel's autosomes, as it spells them."""
-        return autosomes(self.source.chromosomes())
+        return self.autosomes
 
     def span(self, chrom: str) -> Region:
         """From a chromosome's first site to its last."""
@@ -100,21 +102,29 @@ def _open_panel(
     return cohort.source
 
 
-def shared_chromosomes(cohort: Cohort, panel: GenotypeSource) -> list[str]:
-    """The autosomes that both have, as the study spells them."""
+def _shared_chromosomes(cohort: Cohort, panel: GenotypeSource, region: str | None) -> list[str]:
+    """The autosomes that both have. A file that names no chromosome can stand for only one."""
+    study = cohort.source
+    if study.unnamed or panel.unnamed:
+        names = autosomes(panel.chromosomes()) if study.unnamed else cohort.autosomes
+        names = [Region.parse(region).chrom] if region else names
+        if len(names) != 1:
+            raise InputError(
+                f"{(study if study.unnamed else panel).name} does not say which chromosome it "
+                "holds. Name it with --region."
+            )
+        return names
     if shared := [chrom for chrom in cohort.autosomes if panel.holds(chrom)]:
         return shared
     raise InputError(
-        f"{cohort.source.name} and the panel {panel.name} share no autosome. The study has "
-        f"{listing(cohort.source.chromosomes(), 30)}; the panel has "
-        f"{listing(panel.chromosomes(), 30)}."
+        f"{study.name} and the panel {panel.name} share no autosome. The study has "
+        f"{listing(study.chromosomes(), 30)}; the panel has {listing(panel.chromosomes(), 30)}."
     )
 
 
 def _map_notes(reference: Reference, cohort: Cohort | None, region: str | None) -> list[str]:
     """Read every map that will be needed, so that a bad one stops the run now."""
-    source = reference.source
-    names = shared_chromosomes(cohort, source) if cohort else reference.chromosomes()
+    source, names = reference.source, reference.shared
     wanted = [Region(name) for name in names]
     if region:
         chosen = Region.parse(region)
@@ -140,7 +150,7 @@ def _fitted(
 ) -> Reference:
     """The reference as one study will use it."""
     source, people, notes = reference.source, reference.people, list(reference.notes)
-    chromosomes = shared_chromosomes(cohort, source)
+    chromosomes = reference.shared
     count = (
         len(people) if options.panel_size == "all" else min(len(people), options.panel_size // 2)
     )
@@ -184,7 +194,12 @@ def open_reference(
     if options.panel_keep:
         people = people[listed_people(options.panel_keep, source.samples)[people]]
         files.append(Path(options.panel_keep))
-    reference = Reference(source, people, maps, [], files, is_study=panel is None)
+    names = autosomes(source.chromosomes(), getattr(options, "autosome_num", 22))
+    if source.unnamed and options.region:
+        names = [Region.parse(options.region).chrom]
+    shared = _shared_chromosomes(cohort, source, options.region) if cohort else names
+    names = shared if source.unnamed else names
+    reference = Reference(source, people, maps, names, shared, [], files, is_study=panel is None)
     if cohort and isinstance(options, PlacementOptions):
         reference = _fitted(reference, cohort, options, seed)
     if not 4 <= reference.num_haplotypes <= MAX_PANEL_HAPLOTYPES:

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from cladescan.core.genotypes import Variants
-from cladescan.core.region import LAST_POSITION, Region
+from cladescan.core.region import LAST_POSITION, Region, contig_key
 from cladescan.core.stacking import stack_variants
 from cladescan.prepare.alleles import STATUS_NAMES, Status
 from cladescan.prepare.cohort import Cohort
@@ -32,10 +32,12 @@ def unscanned_sites(
     source = cohort.source
     tables = [site_table(stack_variants("", []), np.empty(0, np.int8))]
     for chrom in [] if region and source.large else source.chromosomes():
-        scanned = sorted((r.start, r.end) for r in regions if source.spelling(r.chrom) == chrom)
+        chrom = regions[0].chrom if source.unnamed and regions else chrom
+        key = contig_key(chrom)
+        scanned = sorted((r.start, r.end) for r in regions if contig_key(r.chrom) == key)
         starts = [0, *(end + 1 for _, end in scanned)]
         ends = [*(start - 1 for start, _ in scanned), LAST_POSITION]
-        status = Status.OUTSIDE if chrom in cohort.autosomes else Status.NOT_AUTOSOMAL
+        status = Status.OUTSIDE if cohort.is_autosome(chrom) else Status.NOT_AUTOSOMAL
         for start, end in zip(starts, ends, strict=True):
             if start <= end:
                 variants = source.variants(Region(chrom, start, end))

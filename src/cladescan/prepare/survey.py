@@ -11,8 +11,10 @@ from cladescan.core.region import Region
 from cladescan.core.threads import thread_map
 from cladescan.io.bed import BedSource
 from cladescan.io.genotypes import GenotypeSource
+from cladescan.io.split import SplitSource
 
 _SPOTS, _SPOT_SITES, _SAMPLED_GENOTYPES = 40, 100, 200e6
+_SPLIT_FILES = 3  # Opening a chromosome's file may mean reading its millions of sites.
 _GLANCE_SITES, _BED_BYTES = 4000, 2e9
 
 
@@ -50,7 +52,8 @@ def _survey_bed(source: BedSource, autosomes: list[str], people: np.ndarray, min
 
 
 def _spots(source: GenotypeSource, autosomes: Sequence[str]) -> Iterator[Region]:
-    chosen = [autosomes[index] for index in evenly(len(autosomes), _SPOTS)]
+    most = _SPLIT_FILES if isinstance(source, SplitSource) else _SPOTS
+    chosen = [autosomes[index] for index in evenly(len(autosomes), most)]
     for span in map(source.span, chosen):
         edges = np.linspace(span.start, span.end + 1, -(-_SPOTS // len(chosen)) + 1).astype(int)
         for start, stop in pairwise(edges.tolist()):

@@ -17,7 +17,7 @@ from cladescan.prepare.cohort import Cohort
 from cladescan.prepare.harmonise import Harmonised, harmonise
 from cladescan.prepare.orientation import REACH
 from cladescan.prepare.overlap import BuildMismatch, shared_span
-from cladescan.prepare.reference import Reference, shared_chromosomes
+from cladescan.prepare.reference import Reference
 from cladescan.prepare.sites import site_table, unscanned_sites
 from cladescan.prepare.thinning import BIN_BASES
 
@@ -97,11 +97,11 @@ def _never_meet(cohort: Cohort, reference: Reference, region: Region) -> InputEr
 def shared_regions(cohort: Cohort, reference: Reference, region: str | None) -> list[Region]:
     """The region asked for, or each autosome from the first shared site to the last."""
     if region is None:
-        wanted = list(map(Region, shared_chromosomes(cohort, reference.source)))
+        wanted = list(map(Region, reference.shared))
     else:
         asked = Region.parse(region)
         wanted = [Region(cohort.source.spelling(asked.chrom), asked.start, asked.end)]
-        if wanted[0].chrom not in cohort.autosomes:
+        if not cohort.is_autosome(asked.chrom):
             raise InputError(
                 f"Chromosome {asked.chrom} is not an autosome, and only those are analysed. For a "
                 "species with more of them, set --autosome-num."
