@@ -162,7 +162,9 @@ def real_studies(data: Path, quick: bool) -> list[Check]:
         return max(abs(ours.get(name, 0) - theirs.get(name, 0)) for name in {*ours, *theirs})
 
     table = data / "apoe_alzheimer" / "genotypes.tsv"
-    apoe = cladescan.haplotypes(table, pheno_name="y", covar_name=["sex", "age"], threads=1)
+    apoe = cladescan.haplotypes(
+        table, pheno_name="y", case_code="2", covar_name=["sex", "age"], threads=1
+    )
     four = apoe.haplotypes["haplotype"].str.starts_with("4-").to_numpy()
     effect = apoe.haplotypes["effect"].to_numpy()
     checks = [
@@ -180,7 +182,7 @@ def real_studies(data: Path, quick: bool) -> list[Check]:
     ]
     if quick:
         return checks
-    for window in (3, 5):
+    for window in (1, 3, 5):
         scan = cladescan.haplotypes(
             data / "cf_kerem" / "haplotypes.tsv",
             pheno_name="y",
@@ -192,9 +194,9 @@ def real_studies(data: Path, quick: bool) -> list[Check]:
         name = f"cf_kerem: middle marker of the best window of {window}"
         checks.append(Check(name, middle, 15, 19, f"loc17; log10 BF {scan.log10_bf:.1f}"))
     table = data / "hla_measles" / "genotypes.tsv"
-    hla = cladescan.haplotypes(
-        table, markers=["DQB", "DRB", "B"], pheno_name="resp.cat", case="low", threads=1
-    )
+    people = pl.read_csv(table, separator="\t", infer_schema=False)
+    people = people.with_columns(low=pl.col("resp.cat") == "low")
+    hla = cladescan.haplotypes(people, markers=["DQB", "DRB", "B"], pheno_name="low", threads=1)
     return [
         *checks,
         Check(

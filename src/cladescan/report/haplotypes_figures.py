@@ -117,5 +117,5 @@ def windows_figure(windows: pl.DataFrame) -> Figure:
             axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.set_xlabel(f"Position on {windows['chrom'][0]} (Mb)" if located else "Marker number")
         axes.set_ylabel("log10 Bayes factor")
-        axes.legend()
+        figure.legend(loc="outside upper right", ncols=2)
     return figure
