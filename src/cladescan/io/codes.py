@@ -15,7 +15,6 @@ UNPHASED, NO_CALL, NOT_DIPLOID = 4, 8, 16
 HET = 1 | UNPHASED
 HOM = 3
 SURE = 0.8999  # The probability 0.9 that makes a call, less what storing it may round away.
-_LEAST_TOTAL = 0.1  # Probabilities that add up to less, such as 0 0 0, mean no data.
 
 
 @dataclass(frozen=True, eq=False)
@@ -207,7 +206,7 @@ def use_probabilities(
             two += value if low == high == allele else 0.0
             low, high = (0, high + 1) if low == high else (low + 1, high)
         valid &= not total > 1.05
-        if total < _LEAST_TOTAL:
+        if total == 0:  # No data.
             codes[person] = _settled(codes[person], 0, 0.0)
             dosages[person] = prob_hom[person] = np.nan
         elif total == total:

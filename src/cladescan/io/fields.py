@@ -12,7 +12,7 @@ import polars as pl
 from cladescan.core.errors import InputError
 from cladescan.core.kernel import kernel
 from cladescan.core.region import LAST_POSITION
-from cladescan.io.streams import read_bytes
+from cladescan.io.streams import BOM, read_bytes
 
 TAB, NEWLINE, RETURN, SPACE = b"\t\n\r "
 PLUS, COMMA, MINUS, DOT, SLASH, ZERO, NINE, COLON, BAR = b"+,-./09:|"
@@ -36,12 +36,15 @@ class Lines:
     ends: np.ndarray
 
     @classmethod
-    def of(cls, data: bytes, start: int = 0) -> "Lines":
+    def of(cls, data: bytes) -> "Lines":
         text = np.frombuffer(data if data.endswith(b"\n") else data + b"\n", np.uint8)
-        ends = np.flatnonzero(text[start:] == NEWLINE) + start
-        starts = np.concatenate([[start], ends + 1])[:-1]
+        ends = np.flatnonzero(text == NEWLINE)
+        starts = np.concatenate([[len(BOM) * data.startswith(BOM)], ends + 1])[:-1]
         ends -= text[ends - 1] == RETURN
-        return cls(text, starts[ends > starts], ends[ends > starts])
+        used = ends > starts
+        for line in np.flatnonzero(used & (text[starts] <= SPACE)):
+            used[line] = not data[starts[line] : ends[line]].isspace()
+        return cls(text, starts[used], ends[used])
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -86,7 +89,7 @@ class Lines:
 @contextmanager
 def file_lines(path: Path) -> Iterator[Lines]:
     """The lines of a whole file. A `BadRecord` among them becomes an error that names its line."""
-    data = read_bytes(path).removeprefix(b"\xef\xbb\xbf")
+    data = read_bytes(path)
     try:
         yield Lines.of(data)
     except BadRecord as fault:

@@ -14,7 +14,7 @@ from cladescan.io.genotypes import SITE_COLUMNS
 from cladescan.io.patterns import UNNAMED, chromosome_in_name
 from cladescan.io.runs import RunSource
 from cladescan.io.sample_files import SAMPLE_ENDINGS, companion, find_companion, read_sample_file
-from cladescan.io.streams import open_bytes
+from cladescan.io.streams import BOM, open_bytes
 
 _COLUMNS = {5: ("chrom", "id", "pos", "ref", "alt"), 6: ("chrom", "snp", "id", "pos", "ref", "alt")}
 _STAR, _QUESTION = b"*?"
@@ -134,8 +134,9 @@ def open_haplotypes(path: Path, sample: Path | None = None) -> HapsSource:
 def first_fields(path: Path) -> list[bytes]:
     """The fields of the first line that has any."""
     with open_bytes(path) as file:
-        if fields := next(filter(None, map(bytes.split, file)), None):
-            return fields
+        for line in file:
+            if fields := line.removeprefix(BOM).split():
+                return list(fields)
     raise InputError(f"{path} has no genotypes: it is empty.")
 
 

@@ -106,7 +106,7 @@ def _read_oxford(rows: Rows) -> SampleFile:
 
 def read_fam(rows: Rows) -> SampleFile:
     """PLINK's six columns, or a bare list of IDs."""
-    widths = rows.cells.list.len().to_numpy()
+    widths = rows.cells.list.len().to_numpy().astype(int)
     wrong = np.flatnonzero((widths != widths[0]) | np.isin(widths, (3, 4)))
     if len(wrong):
         raise InputError(

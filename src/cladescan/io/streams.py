@@ -1,5 +1,6 @@
 """The bytes of plain, gzip and BGZF files, whole or from any address onwards."""
 
+import codecs
 import gzip
 import threading
 import uuid
@@ -13,6 +14,7 @@ from typing import Any
 
 from cladescan.core.errors import InputError
 
+BOM = codecs.BOM_UTF8
 END = 2**63 - 1  # An address beyond every file.
 _STEP = 1 << 20
 _GZIP, _ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"

@@ -13,7 +13,7 @@ from cladescan.io.codes import NO_CALL, UNPHASED, Block, call_code
 from cladescan.io.fields import BAR, COLON, COMMA, DOT, NINE, SLASH, TAB, ZERO, Lines, read_number
 from cladescan.io.genotypes import SITE_COLUMNS, split_alleles
 from cladescan.io.runs import IndexedSource
-from cladescan.io.streams import open_bytes
+from cladescan.io.streams import BOM, open_bytes
 from cladescan.io.vcf_dosages import DOSAGE_FIELDS, with_dosages
 
 _COLUMNS = ("chrom", "pos", "id", "ref", "alt", "qual", "filter", "info", "format")
@@ -36,7 +36,7 @@ class VcfSource(IndexedSource):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         with open_bytes(path) as file:
-            line = file.readline().removeprefix(b"\xef\xbb\xbf")
+            line = file.readline().removeprefix(BOM)
             called = False
             while line.startswith(b"##") or line.isspace():
                 called, line = called or bool(_GENOTYPE_FIELD.search(line)), file.readline()
