@@ -107,6 +107,7 @@ def test_one_unphased_heterozygote_makes_a_study_unphased(tmp_path):
     [
         "rs1\r\nrs3\r\n",
         "rs1 rs3",
+        "12000\n16000\n",
         "rs1 rs900 rs901\nrs3\n",
         "chr1:12000\n01:16000:g:t\n1:14000:A:T\n2:10000",
         "1\t12000\n1\t16000\n2\t10000",

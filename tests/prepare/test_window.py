@@ -140,6 +140,9 @@ def test_imputed_studies_are_placed_on_certain_sites_and_tested_at_all(tmp_path)
     (tmp_path / "typed").write_text("rs3\nrs4\nrs9")
     window = window_of(study, panel, typed=tmp_path / "typed")
     assert window.typed_rows.tolist() == [3, 4, 9] and len(window.tested_rows) == 600
+    (tmp_path / "typed").write_text("AX-1\nAX-2")
+    with pytest.raises(InputError, match="names none of the study's sites"):
+        shared_regions(*opened(study, panel, typed=tmp_path / "typed")[:2], None)
 
 
 def test_windows_chunks_and_rereading_change_nothing(monkeypatch):

@@ -95,9 +95,9 @@ def _open_panel(
         raise InputError("Give a phased reference panel with --panel.")
     if not cohort.phased:
         raise InputError(
-            f"{cohort.source.name} is not phased, so it needs a reference panel: give one with "
-            "--panel, such as 1000 Genomes. Or phase the study with Beagle, SHAPEIT or Eagle, and "
-            "it will be its own panel."
+            f"{cohort.source.name} is not phased in everyone, so it needs a reference panel: give "
+            "one with --panel, such as 1000 Genomes. Or phase the study with Beagle, SHAPEIT or "
+            "Eagle, and it will be its own panel."
         )
     return cohort.source
 

@@ -24,10 +24,11 @@ class SiteList:
     path: Path
     ids: frozenset[str]
     places: frozenset[Place]
+    positions: frozenset[int] = frozenset()  # Bare numbers, on any chromosome.
 
     @classmethod
     def read(cls, path: Path) -> "SiteList":
-        """IDs, CHROM:POS or CHROM:POS:REF:ALT; or a table with CHROM and POS; or a .bim."""
+        """IDs, POS, CHROM:POS or CHROM:POS:REF:ALT; or a table with CHROM and POS; or a .bim."""
         rows = read_rows(path).cells.to_list()
         header = [cell.lstrip("#").lower() for cell in rows[0]]
         chrom = next((i for i, name in enumerate(header) if name.startswith("chr")), 0)
@@ -43,7 +44,8 @@ class SiteList:
                 (contig_key(m[1]), int(m[2]), frozenset(a.upper() for a in m.groups()[2:] if a))
                 for m in named
             }
-            return cls(Path(path), ids, frozenset(places))
+            numbers = frozenset(int(name) for name in ids if name.isdecimal())
+            return cls(Path(path), ids, frozenset(places), numbers)
         full = (row for row in rows if len(row) > max(chrom, pos) and row[pos].isdecimal())
         places = {(contig_key(row[chrom]), int(row[pos]), frozenset()) for row in full}
         return cls(Path(path), frozenset(), frozenset(places))
@@ -51,10 +53,15 @@ class SiteList:
     def holds(self, variants: Variants) -> np.ndarray:
         """Which of these variants it names."""
         found = np.fromiter(map(self.ids.__contains__, variants.id), bool, len(variants))
+        if self.positions:  # Where IDs are numbers themselves, a number is an ID.
+            sites = zip(variants.pos.tolist(), variants.id, strict=True)
+            found |= np.array(
+                [p in self.positions and not name.isdecimal() for p, name in sites], bool
+            )
         if self.places:
             chrom = contig_key(variants.chrom)
-            sites = zip(variants.pos.tolist(), variants.ref, variants.alt, strict=True)
-            for row, (pos, ref, alt) in enumerate(sites):
+            spelled = zip(variants.pos.tolist(), variants.ref, variants.alt, strict=True)
+            for row, (pos, ref, alt) in enumerate(spelled):
                 alleles = frozenset((ref.upper(), alt.upper()))
                 if (chrom, pos, frozenset()) in self.places or (chrom, pos, alleles) in self.places:
                     found[row] = True

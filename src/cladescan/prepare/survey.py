@@ -13,9 +13,9 @@ from cladescan.io.bed import BedSource
 from cladescan.io.genotypes import GenotypeSource
 from cladescan.io.split import SplitSource
 
-_SPOTS, _SPOT_SITES, _SAMPLED_GENOTYPES = 40, 100, 200e6
+_SPOTS, _SPOT_SITES, _SAMPLED_GENOTYPES = 20, 200, 200e6
 _SPLIT_FILES = 3  # Opening a chromosome's file may mean reading its millions of sites.
-_GLANCE_SITES, _BED_BYTES = 4000, 2e9
+_GLANCE_SPOT_SITES, _GLANCE_SITES, _BED_BYTES = 16, 4000, 2e9
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +27,10 @@ class Survey:
     sampled: bool
     phased: bool = False
     imputed: bool = False
+
+    def clears(self, mind: float) -> bool:
+        """Whether everyone is five standard errors under the limit, so no more need be read."""
+        return bool(self.missing.max() < mind - 5 * np.sqrt(mind / max(self.sites, 1)))
 
 
 def missing_data(study: Study) -> np.ndarray:
@@ -41,14 +45,14 @@ def evenly(count: int, most: float) -> np.ndarray:
 
 
 def _survey_bed(source: BedSource, autosomes: list[str], people: np.ndarray, mind: float) -> Survey:
-    """A glance will do where it puts everyone far under the limit."""
     records = np.flatnonzero(source.bim["chrom"].is_in(autosomes).to_numpy())
     for most in (_GLANCE_SITES, max(_GLANCE_SITES, _BED_BYTES * 4 / len(source.samples))):
         chosen = records[evenly(len(records), most)]
         missing = source.count_missing(chosen)[people] / len(chosen)
-        if missing.max() < mind - 8 * np.sqrt(mind / len(chosen)):
-            return Survey(missing, len(chosen), False)
-    return Survey(missing, len(chosen), len(chosen) < len(records))
+        survey = Survey(missing, len(chosen), len(chosen) < len(records))
+        if survey.clears(mind):
+            break
+    return survey
 
 
 def _spots(source: GenotypeSource, autosomes: Sequence[str]) -> Iterator[Region]:
@@ -60,16 +64,14 @@ def _spots(source: GenotypeSource, autosomes: Sequence[str]) -> Iterator[Region]
             yield Region(span.chrom, start, stop - 1)
 
 
-def survey_file(
-    source: GenotypeSource, autosomes: list[str], people: np.ndarray, mind: float, threads: int
+def _survey_regions(
+    source: GenotypeSource,
+    regions: list[Region],
+    limit: int | None,
+    people: np.ndarray,
+    threads: int,
 ) -> Survey:
-    """Survey these people. The sites depend on the file alone, so every region sees the same."""
-    if isinstance(source, BedSource):
-        return _survey_bed(source, autosomes, people, mind)
-    regions, limit = list(map(Region, autosomes)), None
-    if source.large:
-        regions = list(_spots(source, autosomes))
-        limit = int(np.clip(_SAMPLED_GENOTYPES / _SPOTS / len(source.samples), 10, _SPOT_SITES))
+    """Read the first `limit` sites of each region."""
 
     def tally(region: Region) -> tuple[np.ndarray, int, bool, bool]:
         missing, sites, phased, imputed = np.zeros(len(people)), 0, source.holds_phase, False
@@ -82,4 +84,26 @@ def survey_file(
 
     missing, sites, phased, imputed = zip(*thread_map(tally, regions, threads), strict=True)
     shares = np.sum(missing, axis=0) / max(sum(sites), 1)
-    return Survey(shares, sum(sites), source.large, all(phased), any(imputed))
+    return Survey(shares, sum(sites), limit is not None, all(phased), any(imputed))
+
+
+def survey_file(
+    source: GenotypeSource, autosomes: list[str], people: np.ndarray, mind: float, threads: int
+) -> Survey:
+    """Survey these people. The sites depend on the file alone, so every region sees the same.
+
+    A glance at a few sites will do if it shows that the file is unphased and nobody near `mind`.
+    """
+    if isinstance(source, BedSource):
+        return _survey_bed(source, autosomes, people, mind)
+    if source.files:  # Genotypes in memory are quicker to read whole.
+        spots = list(_spots(source, autosomes))
+        glance = _survey_regions(source, spots, _GLANCE_SPOT_SITES, people, threads)
+        if glance.clears(mind) and not glance.phased:
+            return glance
+    if not source.large:
+        return _survey_regions(source, list(map(Region, autosomes)), None, people, threads)
+    limit = np.clip(
+        _SAMPLED_GENOTYPES / _SPOTS / len(source.samples), _GLANCE_SPOT_SITES, _SPOT_SITES
+    )
+    return _survey_regions(source, spots, int(limit), people, threads)

@@ -11,6 +11,7 @@ from cladescan.core.genetic_map import FLANK_BASES, GeneticMap
 from cladescan.core.genotypes import Panel, Study
 from cladescan.core.region import Region
 from cladescan.core.stacking import rows_in
+from cladescan.io.table import listing
 from cladescan.options.study import StudyOptions
 from cladescan.prepare.alleles import Status
 from cladescan.prepare.cohort import Cohort
@@ -110,6 +111,14 @@ def shared_regions(cohort: Cohort, reference: Reference, region: str | None) -> 
     found, asked = list(filter(None, spans)), wanted[0]
     if not found or found[0].start > asked.end or found[0].end < asked.start:
         raise _never_meet(cohort, reference, asked)
+    tiles = (tile for span in found for tile in span.tiles(FLANK_BASES))
+    if (typed := reference.typed) and not any(
+        typed.holds(cohort.source.variants(tile)).any() for tile in tiles
+    ):
+        raise InputError(
+            f"{typed.path} names none of the study's sites in {listing(found, 3)}, so nobody could "
+            "be placed. List the study's own IDs, or CHROM:POS."
+        )
     if asked == Region(asked.chrom):
         return found
     near = found[0].widened(FLANK_BASES)
