@@ -14,6 +14,7 @@ _HOMES = {
     "build_trees": "workflows.trees",
     "simulate": "workflows.simulate",
     "demo": "workflows.demo",
+    "example": "workflows.example",
     "InputError": "core.errors",
     "GeneticMap": "core.genetic_map",
     "Panel": "core.genotypes",

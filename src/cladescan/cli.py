@@ -13,7 +13,8 @@ from cyclopts import App, Parameter
 import cladescan
 from cladescan.core.errors import InputError
 from cladescan.options.haplotypes import HaplotypeOptions
-from cladescan.options.run import RunOptions
+from cladescan.options.run import DemoOptions, RunOptions
+from cladescan.options.scan import LocusOptions, ScanOptions
 from cladescan.options.simulate import SimulateOptions
 from cladescan.options.snps import SnpsOptions
 from cladescan.options.trees import BuildTreesOptions
@@ -38,6 +39,66 @@ def _call(function: str, options: RunOptions, **inputs: object) -> None:
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     given = {field.name: getattr(options, field.name) for field in fields(options)}
     print(getattr(cladescan, function)(**inputs, **given).summary())
+
+
+@app.command
+def demo(*, options: Flat[DemoOptions] | None = None) -> None:
+    """Simulate a panel and a study with two causal alleles, and analyse them.
+
+    `cladescan demo --out demo-output`
+    """
+    _call("demo", options or DemoOptions())
+
+
+@app.command
+def scan(
+    study: Path,
+    /,
+    *,
+    panel: Path | None = None,
+    map: Path | None = None,
+    options: Flat[ScanOptions] | None = None,
+) -> None:
+    """Find associations along the genome, on the panel's genealogy and at every SNP.
+
+    `cladescan scan study.bed --panel panel.vcf.gz --map chr20.gmap.gz --covar pcs.tsv --out scan`
+
+    Parameters
+    ----------
+    study
+        Genotypes: .bed, .ped, .pgen, .vcf, .bcf, .bgen, .gen, .haps or .hap.
+    panel
+        Phased reference haplotypes. Without it, a phased study is its own panel.
+    map
+        The genetic map.
+    """
+    _call("scan", options or ScanOptions(), study=study, panel=panel, map=map)
+
+
+@app.command
+def locus(
+    study: Path,
+    /,
+    *,
+    panel: Path | None = None,
+    map: Path | None = None,
+    options: Flat[LocusOptions] | None = None,
+) -> None:
+    """Say whether one locus holds one causal allele or several, and which haplotypes carry them.
+
+    `cladescan locus study.bed --panel panel.vcf.gz --map chr1.gmap.gz
+    --region 1:67600000-67800000 --out il23r`
+
+    Parameters
+    ----------
+    study
+        Genotypes: .bed, .ped, .pgen, .vcf, .bcf, .bgen, .gen, .haps or .hap.
+    panel
+        Phased reference haplotypes. Without it, a phased study is its own panel.
+    map
+        The genetic map.
+    """
+    _call("locus", options or LocusOptions(), study=study, panel=panel, map=map)
 
 
 @app.command

@@ -100,3 +100,17 @@ def tree_log_bfs(
             two = log_add(two, log_prior[a] + highest + math.log(total))
     null, empty = _log_class(study.cases, study.controls, study), _log_beta(study.a, study.c)
     return one - null - empty, two - null - 2 * empty - math.log((1 - prior_square) / 2)
+
+
+@kernel(allocates=False)
+def _fill_class_evidence(counts: np.ndarray, study: Chromosomes, out: np.ndarray) -> None:
+    empty = _log_beta(study.a, study.c)
+    for row in range(len(counts)):
+        out[row] = _log_class(counts[row, 0], counts[row, 1], study) - empty
+
+
+def class_log_evidence(counts: np.ndarray, study: Chromosomes) -> np.ndarray:
+    """ln m for each class, whose case and control chromosomes lie along the last axis."""
+    out = np.empty(counts.shape[:-1])
+    _fill_class_evidence(np.ascontiguousarray(counts).reshape(-1, 2), study, out.reshape(-1))
+    return out

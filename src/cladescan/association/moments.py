@@ -14,7 +14,7 @@ NUM_POWERS = 4  # Σ w D², Σ w3 D³, Σ w4 D³ and Σ w4 D⁴.
 
 @kernel(inline=True, allocates=False)
 def add_powers(dosages: np.ndarray, start: int, weights: np.ndarray, sums: np.ndarray) -> None:
-    """Add one row, from flat offset `start`, to `sums` (groups, 4). `weights`: (groups, 3, width)."""
+    """Add the row at flat offset `start` to `sums` (groups, 4); `weights`: (groups, 3, width)."""
     groups, _, width = weights.shape
     for group in range(groups):
         second = third = mixed = fourth = splat(0)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from cladescan.core.traits import Trait
 BINARY_EFFECT_SD = (1 / 6) ** 0.5
 # The same effect on a logistic liability, whose sd is π / √3.
 QUANTITATIVE_EFFECT_SD = BINARY_EFFECT_SD * 3**0.5 / np.pi
-_NEARLY_FLAT = 1e-6  # Keeps the fit finite when a covariate's level has only cases or controls.
+NEARLY_FLAT = 1e-6  # Keeps the fit finite when a covariate's level has only cases or controls.
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +28,7 @@ class NullModel:
     unit: float  # The trait's own units in one unit of `y`.
     prior_variance: float  # σ² of an effect on `y`.
 
-    @property
+    @cached_property
     def mean(self) -> np.ndarray:
         return expit(self.predictor) if self.trait.binary else self.predictor
 
@@ -39,7 +40,7 @@ class NullModel:
     def weight(self) -> np.ndarray:
         return self.mean * (1 - self.mean) if self.trait.binary else np.ones(len(self.y))
 
-    @property
+    @cached_property
     def basis(self) -> np.ndarray:
         """Q = W X (XᵀWX)^-½, so that V = DᵀWD - |QᵀD|². Its first column is w / √Σw."""
         weighted = self.design * self.weight[:, None]
@@ -59,7 +60,7 @@ def fit_null(trait: Trait, effect_sd: float | None = None) -> NullModel:
     if len(y) <= design.shape[1] + 1:
         raise InputError(f"Trait {trait.name!r} has {len(y)} people: too few for its covariates.")
     if trait.binary:
-        fit = fit_mode(design, y, offset, np.full(design.shape[1], _NEARLY_FLAT), binary=True)
+        fit = fit_mode(design, y, offset, np.full(design.shape[1], NEARLY_FLAT), binary=True)
         predictor, unit, usual_sd = fit.predictor, 1.0, BINARY_EFFECT_SD
     else:
         predictor = offset + design @ (design.T @ (y - offset)) / len(y)
@@ -97,6 +98,10 @@ class Design:
     @property
     def num_traits(self) -> int:
         return sum(len(group.members) for group in self.groups)
+
+    def of_people(self, people: np.ndarray) -> "Design":
+        """The same design without people whom no trait observes; `people` marks the rest."""
+        return Design(self.groups, self.columns[people], self.weights[:, :, people])
 
 
 def _share_variances(a: NullModel, b: NullModel) -> bool:

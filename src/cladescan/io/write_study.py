@@ -11,6 +11,7 @@ import polars as pl
 from cladescan.core.genotypes import Samples, Study
 from cladescan.core.threads import thread_map
 from cladescan.core.traits import Trait
+from cladescan.core.two_bit import pack_calls
 
 _BGZF_BLOCK = 0xFF00
 _BGZF_HEADER = bytes.fromhex("1f8b08040000000000ff060042430200")
@@ -22,14 +23,6 @@ def _write_columns(path: Path, columns: dict[str, object], header: bool = False)
     )
 
 
-def _bed_rows(calls: np.ndarray) -> bytes:
-    calls = calls.view(np.uint8)
-    codes = np.zeros((len(calls), -(-calls.shape[1] // 4) * 4), np.uint8)
-    codes[:, : calls.shape[1]] = 3 - calls - (calls >> 1)
-    # The product gathers the low two bits of four bytes in the top byte.
-    return (codes.view("<u4") * np.uint32(0x01041040) >> 24).astype(np.uint8).tobytes()
-
-
 def write_plink(
     chunks: Iterable[Study], samples: Samples, trait: Trait, bed: Path, bim: Path, fam: Path
 ) -> None:
@@ -39,7 +32,7 @@ def write_plink(
     with bed.open("wb") as genotypes, bim.open("w", encoding="utf-8") as variants:
         genotypes.write(b"\x6c\x1b\x01")
         for chunk in chunks:
-            genotypes.write(_bed_rows(chunk.calls))
+            genotypes.write(pack_calls(chunk.calls).tobytes())
             sites = chunk.variants
             for name, pos, alt, ref in zip(sites.id, sites.pos, sites.alt, sites.ref, strict=True):
                 variants.write(f"{sites.chrom}\t{name}\t0\t{pos}\t{alt}\t{ref}\n")
@@ -87,6 +80,13 @@ def write_phased(
     """Write a block-compressed VCF, which tabix can index, and a PLINK 2 trait file."""
     columns = {"#IID": samples.iid.tolist(), trait.name: trait.values.astype(int) + 1}
     _write_columns(pheno, columns, header=True)
+    write_vcf(chunks, contigs, samples, vcf, threads)
+
+
+def write_vcf(
+    chunks: Iterable[Study], contigs: Sequence[str], samples: Samples, vcf: Path, threads: int = 1
+) -> None:
+    """Write phased genotypes as a block-compressed VCF."""
     header = [
         "##fileformat=VCFv4.2",
         "##source=cladescan simulate",

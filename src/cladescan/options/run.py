@@ -63,3 +63,11 @@ class ReportOptions(RunOptions):
 
     report: bool = True
     """Write report.html and its figures."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class DemoOptions(ReportOptions):
+    """Options of `cladescan demo`."""
+
+    out: Path | None = Path("demo-output")
+    """Where to write the simulated files and the results."""

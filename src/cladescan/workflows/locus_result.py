@@ -1,0 +1,102 @@
+"""Characterise one locus for one trait."""
+
+from dataclasses import replace
+from importlib import import_module
+
+import numpy as np
+import polars as pl
+
+from cladescan.association.null_model import NullModel, make_design
+from cladescan.core.errors import InputError
+from cladescan.core.genotypes import Panel
+from cladescan.core.logspace import LN10
+from cladescan.core.site_names import matching_rows
+from cladescan.core.stacking import rows_in
+from cladescan.options.scan import GenealogyOptions
+from cladescan.prepare.window import Window
+from cladescan.results.locus import ONE_SUFFICES, SEVERAL, LocusResult
+from cladescan.workflows.analysis import Analysis
+from cladescan.workflows.job import Job
+from cladescan.workflows.locus_focal import focal_log10_bfs
+from cladescan.workflows.locus_mutations import (
+    carrier_table,
+    describe_model,
+    expected_counts,
+    strongest_first,
+)
+from cladescan.workflows.locus_verdict import judge
+from cladescan.workflows.locus_window import Locus, locus_trees, open_locus, without_sites
+from cladescan.workflows.scan_window import window_tables
+
+_UNSEEN_FREQUENCIES = (0.2, 0.02)
+
+
+def _color_rows(panel: Panel, names: tuple[str, ...]) -> list[int]:
+    rows = [matching_rows(panel.variants, name) for name in names]
+    for name, found in zip(names, rows, strict=True):
+        if not len(found):
+            raise InputError(f"--color-by {name}: the panel has no such SNP in the region.")
+    return [int(found[0]) for found in rows]
+
+
+def _typed_name(window: Window, position: int) -> str:
+    variants = window.typed.variants
+    name = variants.id[np.searchsorted(variants.pos, position)]
+    return f"{variants.chrom}:{position}" if name in ("", ".") else str(name)
+
+
+def characterise(
+    analysis: Analysis,
+    model: NullModel,
+    window: Window,
+    options: GenealogyOptions,
+    job: Job,
+    color_by: tuple[str, ...] = (),
+) -> tuple[LocusResult, Locus]:
+    """The result, and the locus as it was finally placed."""
+    panel = window.panel.take(rows_in(window.panel.variants, window.core))
+    color_rows = _color_rows(panel, color_by)
+    trees = locus_trees(window, analysis.trees, options)
+    judgement = judge(open_locus(window, trees, options), model)
+    locus = judgement.locus
+    alone = replace(analysis, options=options, models=[model])
+    placed = without_sites(window, list(judgement.left_out))
+    tables = window_tables(alone, make_design([model]), placed, options.num_threads, trees=trees)
+    row = int(tables.scan["log10_bf2"].to_numpy().argmax())
+    focal = trees[0].take(slice(row, row + 1))
+    log10_bf = {count: float(tables.scan[f"log10_bf{count}"][row]) for count in (1, 2)}
+    if options.max_mutations > 2:
+        log10_bf = focal_log10_bfs(locus, model, row) | log10_bf
+    one, larger = judgement.levels[0].best[0], strongest_first(judgement, judgement.larger.best[0])
+    chosen = larger if judgement.verdict == SEVERAL else one
+    frequencies = _UNSEEN_FREQUENCIES if judgement.verdict == ONE_SUFFICES else ()
+    counts = expected_counts(judgement, "one", one), expected_counts(judgement, "larger", larger)
+    result = LocusResult(
+        trait=model.trait.name,
+        binary=model.trait.binary,
+        region=window.core,
+        focal_pos=int(focal.positions[0]),
+        log10_bf=log10_bf,
+        locus_log10_bf={k: level.log_bf / LN10 for k, level in enumerate(judgement.levels, 1)},
+        p_heterogeneity=judgement.p_value,
+        verdict=judgement.verdict,
+        unseen={f: judgement.null.unseen_effect(f, judgement.critical) for f in frequencies},
+        left_out=[_typed_name(window, position) for position in judgement.left_out],
+        one=describe_model(judgement, one, focal),
+        larger=describe_model(judgement, larger, focal),
+        counts=pl.concat(counts),
+        carriers=carrier_table(locus, chosen),
+        scan=tables.scan,
+        snps=tables.snps,
+        sites=tables.sites,
+        tree=focal,
+        panel=panel,
+        panel_is_study=analysis.reference.is_study,
+        map=window.map,
+        color_rows=color_rows,
+        run=job.record(**analysis.counts(tables.sites)),
+    )
+    if options.report and options.out is not None:
+        companions = import_module("cladescan.workflows.locus_companions")
+        result = companions.with_companions(result, judgement, chosen)
+    return result, locus

@@ -1,0 +1,45 @@
+"""The table of checks that reveal confounding, a row a trait."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+
+from cladescan.association.confounding import inflation_factor, panel_fit
+from cladescan.association.null_model import NullModel
+
+_INFLATED = 1.1
+_SNPS_TO_JUDGE_INFLATION = 20_000  # In fewer, linked SNPs make the median too noisy.
+_UNEVEN_FIT_MLOG10P = 6.0
+_SCHEMA = {
+    "trait": pl.String,
+    "inflation": pl.Float64,
+    **dict.fromkeys(("fit", "fit_cases", "fit_controls", "fit_mlog10p"), pl.Float64),
+    "warning": pl.String,
+}
+
+
+def check_table(models: Sequence[NullModel], snps: pl.LazyFrame, fit: pl.DataFrame) -> pl.DataFrame:
+    """`fit` has each person's log likelihood and number of calls, summed over the windows."""
+    medians = snps.filter("typed").group_by("trait").agg(pl.median("mlog10p"), pl.len()).collect()
+    typed = {trait: (median, count) for trait, median, count in medians.rows()}
+    rows = []
+    for model in models:
+        name, signs = model.trait.name, []
+        median, count = typed.get(name, (None, 0))
+        row: dict[str, Any] = panel_fit(
+            model, *(fit[c].to_numpy() for c in ("log_likelihood", "called"))
+        )
+        if median is not None:
+            row["inflation"] = inflation_factor(median)
+            if row["inflation"] > _INFLATED and count >= _SNPS_TO_JUDGE_INFLATION:
+                signs.append(f"test statistics are inflated (λ = {row['inflation']:.2f})")
+        if row.get("fit_mlog10p", 0) > _UNEVEN_FIT_MLOG10P:
+            signs.append("how well the panel fits a person goes with the trait")
+        if signs:
+            row["warning"] = (
+                f"For {name}, {' and '.join(signs)}. Unless a strong signal explains it, suspect "
+                "ancestry or batch: add principal components with --covar, or use --batch."
+            )
+        rows.append({"trait": name, **row})
+    return pl.DataFrame(rows, schema=_SCHEMA)
