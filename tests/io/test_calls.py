@@ -77,6 +77,8 @@ def test_haplotype_dosages(one_site):
 def test_a_dosage_out_of_range_is_refused(one_site):
     with pytest.raises(InputError, match="out of range"):
         one_site("DS", "0.5", "2.5")
+    with pytest.raises(InputError, match="out of range"):
+        one_site("DS:GP", "9:0.2,0.7,0.1")
 
 
 def test_counting_the_other_allele(tmp_path):

@@ -79,7 +79,7 @@ def test_calls_are_unharmed_or_refused(write, run, tmp_path, ending, spoiled):
         run("bcftools", "index", f"--{spoiled[-3:]}", path)
     clean = files.read_all(open_genotypes(path)).calls.tolist()
     for data, study in readings(path, tmp_path / f"study.{spoiled}"):
-        left_out = b"-" in data and spoiled in ("bim", "pvar", "legend", "map")  # A negative site.
+        left_out = b"-" in data and spoiled in ("bim", "pvar", "map")  # A negative site.
         recoded = spoiled == "pvar" and b"," in data
         assert left_out or recoded or sorted(study.calls.tolist()) == sorted(clean), data
 

@@ -169,8 +169,11 @@ def text_dosages(ending, data):
     for line in (line for line in lines if line.strip(" \t\r")):
         fields = re.split("[ \t]+", line.strip(" \t"))
         if ending == "vcf":
-            fields = line.removesuffix("\t").split("\t")
-            if not line.startswith("#"):
+            fields = line.split("\t")
+            if line.startswith("#"):
+                width = len(fields) - line.endswith("\t")
+            else:
+                fields = fields[:width] if fields[width:] == [""] else fields
                 cells = fields[9:] if fields[8].split(":")[0] == "GT" else ["."] * len(fields[9:])
                 rows += vcf_calls(cells, fields[4].count(",") + 1)
         elif ending == "gen":

@@ -30,7 +30,7 @@ class BedSource(ListedSource):
         self.name = str(path)
         self.files = [path, companion(path, ".bim"), sample or companion(path, ".fam")]
         with file_lines(self.files[1]) as lines:
-            self.bim = lines.leading(BIM_COLUMNS)[0].drop("cm")
+            self.bim = lines.leading(BIM_COLUMNS, signed=True)[0].drop("cm")
         self.sample_file = read_sample_file(self.files[2])
         self.samples = self.sample_file.samples
         self._shape = (len(self.bim), (len(self.samples) + 3) // 4)

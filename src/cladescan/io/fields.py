@@ -64,10 +64,13 @@ class Lines:
     def fault(self, line: int, problem: str) -> BadRecord:
         return BadRecord(self.starts[line], problem)
 
-    def leading(self, names: Sequence[str], spaces: bool = True) -> tuple[pl.DataFrame, np.ndarray]:
+    def leading(
+        self, names: Sequence[str], spaces: bool = True, signed: bool = False
+    ) -> tuple[pl.DataFrame, np.ndarray]:
         """Each line's first fields, as text but for `pos`, and the offset of what follows.
 
-        Fields end at runs of tabs and spaces, or if `spaces` is false at each tab.
+        Fields end at runs of tabs and spaces, or if `spaces` is false at each tab. `signed`
+        allows negative positions, by which PLINK marks the sites to leave out.
         """
         table, rest = np.empty(len(self.text) + 1, np.uint8), np.empty(len(self), np.int64)
         size = _copy_fields(self.text, self.starts, self.ends, len(names), spaces, table, rest)
@@ -79,7 +82,9 @@ class Lines:
             if pos.has_nulls():  # R writes 100000 as 1e+05.
                 exact = frame["pos"].cast(pl.Float64, strict=False)
                 pos = exact.set(exact != exact.floor(), None).cast(pl.Int64, strict=False)
-            if (wrong := (pos > LAST_POSITION).fill_null(True)).any():
+            if (
+                wrong := ((pos > LAST_POSITION) | ((pos < 0) & (not signed))).fill_null(True)
+            ).any():
                 line = wrong.arg_max() or 0
                 raise self.fault(line, f"{frame['pos'][line]!r} is not a position.")
             frame = frame.with_columns(pos)

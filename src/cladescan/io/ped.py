@@ -27,7 +27,7 @@ class PedSource(ListedSource):
         self.name, self.files = str(path), [path, companion(path, ".map")]
         with file_lines(self.files[1]) as lines:
             names = ("chrom", "id", "cm", "pos") if lines.width() > 3 else ("chrom", "id", "pos")
-            sites = lines.leading(names)[0].select("chrom", "id", "pos")
+            sites = lines.leading(names, signed=True)[0].select("chrom", "id", "pos")
         with file_lines(path) as lines:
             if not len(lines) or not len(sites):
                 raise InputError(f"{path} has no genotypes.")

@@ -126,4 +126,4 @@ def _read_pvar(path: Path) -> pl.DataFrame:
             if not set(SITE_COLUMNS) <= set(names) or len(set(names)) < len(names):
                 raise lines.fault(top - 1, "expected #CHROM, POS, ID, REF and ALT.")
             names = names[: max(map(names.index, SITE_COLUMNS)) + 1]
-        return lines.after(top).leading(names)[0].select("chrom", *SITE_COLUMNS)
+        return lines.after(top).leading(names, signed=True)[0].select("chrom", *SITE_COLUMNS)

@@ -34,7 +34,7 @@ class SplitSource(GenotypeSource):
     def _open(self, chrom: str) -> GenotypeSource:
         return self._opener(self._paths[chrom], self._sample and fill(self._sample, chrom))
 
-    def _part(self, chrom: str) -> tuple[GenotypeSource, np.ndarray | None]:
+    def part(self, chrom: str) -> tuple[GenotypeSource, np.ndarray | None]:
         """A chromosome's file, and where it keeps each person if its order is another."""
         chrom = super().spelling(chrom)
         if chrom not in self._parts:
@@ -60,17 +60,17 @@ class SplitSource(GenotypeSource):
         return list(self._paths)
 
     def spelling(self, chrom: str) -> str:
-        return self._part(chrom)[0].spelling(super().spelling(chrom))
+        return self.part(chrom)[0].spelling(super().spelling(chrom))
 
     def span(self, chrom: str) -> Region:
-        return self._part(chrom)[0].span(self.spelling(chrom))
+        return self.part(chrom)[0].span(self.spelling(chrom))
 
     def batches(self, region: Region) -> Iterator[pl.DataFrame]:
-        for sites in self._part(region.chrom)[0].batches(region):
+        for sites in self.part(region.chrom)[0].batches(region):
             yield sites.with_columns(part=pl.lit(contig_key(region.chrom)))
 
     def load(self, sites: pl.DataFrame) -> Block:
-        part, order = self._part(sites["part"][0])
+        part, order = self.part(sites["part"][0])
         block = part.load(sites)
         return block if order is None else block.take(order, 1)
 

@@ -33,6 +33,7 @@ def with_dosages(
         if (values := read(record, "DS", alts)) is not None:
             values = values[:, allele - 1].copy()
             if spread is not None:
+                valid &= not (np.abs(values - 1) > 1.01).any()
                 described = ~np.isnan(spread[:, -1])
                 np.copyto(dosage, values, where=described & ~np.isnan(values + dosage))
                 values[described] = np.nan
