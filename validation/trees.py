@@ -30,6 +30,7 @@ def beside_tsinfer(data: Path, size: int, end: int, methods: tuple[str, ...]) ->
     region = Region("20", 1_000_000, end)
     panel, genetic_map = europeans(data, size, region)
     (seen, hidden), grid = hide_variants(panel, np.random.default_rng(2)), region.grid(SPACING)
+    infer(seen.take(slice(200)))  # Its first call compiles.
     sequence, their_cpu = infer(seen)
     theirs = quality(merges_of(sequence, grid), grid, hidden)
     for method in methods:

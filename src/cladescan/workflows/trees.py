@@ -23,7 +23,7 @@ from cladescan.results.trees import TreesResult
 from cladescan.workflows.job import progress, running
 from cladescan.workflows.panel_regions import panel_regions, reading_tiles
 
-MAX_BRANCHES = 150_000_000  # Over all positions and samples; each takes up to 50 bytes.
+MAX_BRANCHES = 150_000_000  # Over all positions and samples; each takes about 70 bytes.
 
 
 def build_trees(
