@@ -141,25 +141,27 @@ def _extend(
 
 
 def _reweigh(found: _Candidates, people: np.ndarray, base: np.ndarray, rounds: int) -> _Candidates:
-    """Leave-one-out EM: w(h1, h2) is proportional to ways x (n[h1] + base[h1]) (n[h2] + base[h2]).
+    """Leave-one-out EM: w(h1, h2) is proportional to ways x urn[h1] x urn[h2].
 
-    n counts the expected copies in everyone else, as the Polya urn of a Dirichlet(base) prior
-    does. Plain EM counts the person too, and so grows certain of any phase that it once favours.
+    urn = n + a x base is the Polya urn of a Dirichlet(a x base) prior, n being the expected copies
+    in everyone else. Plain EM counts the person too, and so grows certain of any phase that it
+    once favours. By Good and Turing's rule, a is the number of copies that have no twin.
     """
     ways, weight = found.shares(found.ways), found.shares(found.weight)
     unsure = np.bincount(found.genotype)[found.genotype] > 1
     settled = _Candidates(found.genotype, found.pairs, ways, weight)
     if not unsure.any():
         return settled
-    known = settled.take(~unsure).copies(people, len(base)) + base
+    known = settled.take(~unsure).copies(people, len(base))
     open_ = settled.take(unsure)
     _, own = np.unique(open_.genotype[:, None] * len(base) + open_.pairs, return_inverse=True)
     second_copy = np.zeros(open_.pairs.shape)
     second_copy[:, 1:] = open_.pairs[:, 1:] == open_.pairs[:, :1]
     for _ in range(rounds):
         mine = np.bincount(own.ravel(), np.repeat(open_.weight, own.shape[1]))[own]
-        others = np.maximum(open_.copies(people, len(base))[open_.pairs] - mine, 0)
-        urn = others + known[open_.pairs] + second_copy
+        copies = known + open_.copies(people, len(base))
+        alone = max(copies @ np.clip(2 - copies, 0, 1), 1)
+        urn = np.maximum(copies[open_.pairs] - mine, 0) + alone * base[open_.pairs] + second_copy
         step = open_.shares(open_.ways * urn.prod(axis=1)) - open_.weight
         open_.weight[:] += 0.8 * step  # A whole step lets two people swap phases for ever.
         if np.abs(step * people[open_.genotype]).max() < 1e-3:
