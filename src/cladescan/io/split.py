@@ -23,24 +23,26 @@ class SplitSource(GenotypeSource):
     def __init__(self, pattern: Path, sample: Path | None, opener: Opener) -> None:
         self.name, self._paths = str(pattern), files_by_chromosome(pattern)
         self._sample, self._opener = sample, opener
-        self._parts: dict[str, tuple[GenotypeSource, np.ndarray | None]] = {}
-        chrom = next(iter(self._paths))
-        first = self._first = self._open(chrom)
-        self._parts[chrom] = first, None
+        self._opened: dict[str, GenotypeSource] = {}
+        self._orders: dict[str, np.ndarray | None] = {}
+        first = self._first = self._file(next(iter(self._paths)))
         self.files = [*self._paths.values(), *first.files[1:]]
         self.samples, self.sample_file = first.samples, first.sample_file
         self.holds_phase, self.names_ref = first.holds_phase, first.names_ref
 
-    def _open(self, chrom: str) -> GenotypeSource:
-        return self._opener(self._paths[chrom], self._sample and fill(self._sample, chrom))
+    def _file(self, chrom: str) -> GenotypeSource:
+        chrom = super().spelling(chrom)
+        if chrom not in self._opened:
+            sample = self._sample and fill(self._sample, chrom)
+            self._opened[chrom] = self._opener(self._paths[chrom], sample)
+        return self._opened[chrom]
 
     def part(self, chrom: str) -> tuple[GenotypeSource, np.ndarray | None]:
         """A chromosome's file, and where it keeps each person if its order is another."""
-        chrom = super().spelling(chrom)
-        if chrom not in self._parts:
-            part = self._open(chrom)
-            self._parts[chrom] = part, self._order(part)
-        return self._parts[chrom]
+        part = self._file(chrom)
+        if part.name not in self._orders:
+            self._orders[part.name] = self._order(part)
+        return part, self._orders[part.name]
 
     def _order(self, part: GenotypeSource) -> np.ndarray | None:
         wanted, found = _keys(self.samples), _keys(part.samples)
@@ -60,13 +62,13 @@ class SplitSource(GenotypeSource):
         return list(self._paths)
 
     def spelling(self, chrom: str) -> str:
-        return self.part(chrom)[0].spelling(super().spelling(chrom))
+        return self._file(chrom).spelling(super().spelling(chrom))
 
     def span(self, chrom: str) -> Region:
-        return self.part(chrom)[0].span(self.spelling(chrom))
+        return self._file(chrom).span(self.spelling(chrom))
 
     def batches(self, region: Region) -> Iterator[pl.DataFrame]:
-        for sites in self.part(region.chrom)[0].batches(region):
+        for sites in self._file(region.chrom).batches(region):
             yield sites.with_columns(part=pl.lit(contig_key(region.chrom)))
 
     def load(self, sites: pl.DataFrame) -> Block:
