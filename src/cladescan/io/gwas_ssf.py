@@ -6,8 +6,6 @@ from typing import BinaryIO
 
 import polars as pl
 
-from cladescan.io.output import as_text_cells
-
 
 def file_names(traits: Sequence[str]) -> list[str]:
     """A file for each trait, whatever the traits are called.
@@ -23,8 +21,8 @@ def file_names(traits: Sequence[str]) -> list[str]:
     return [f"gwas_ssf_{re.sub('_+', '_', label)[:60].rstrip('_')}.tsv" for label in labels]
 
 
-def append_gwas_ssf(file: BinaryIO, chromosome: str, snps: pl.DataFrame) -> None:
-    """Add the additive test of these rows of `snps.tsv`, and the header if the file is empty."""
+def append_gwas_ssf(file: BinaryIO, chromosome: str, snps: pl.DataFrame, wanted: pl.Expr) -> None:
+    """Add the additive test of the wanted rows of `snps.tsv`, and the header to an empty file."""
     table = snps.select(
         chromosome=pl.lit(int(chromosome) if chromosome.isdecimal() else chromosome),
         base_pair_location="pos",
@@ -36,7 +34,7 @@ def append_gwas_ssf(file: BinaryIO, chromosome: str, snps: pl.DataFrame) -> None
         neg_log_10_p_value="mlog10p_trend",
         rsid=pl.when(pl.col("id").str.contains(r"^rs[0-9]+$")).then("id"),
         n=pl.sum_horizontal(pl.col("^(case|control)_[012]$")).round().cast(pl.Int32),
+        wanted=wanted,
     )
-    as_text_cells(table).write_csv(
-        file, separator="\t", null_value="#NA", include_header=not file.tell()
-    )
+    table = table.filter(table["wanted"]).drop("wanted")
+    table.write_csv(file, separator="\t", null_value="#NA", include_header=not file.tell())

@@ -16,11 +16,16 @@ def _popcount(_typing: Any, word: Any) -> Any:
 
 @kernel(inline=True, allocates=False)
 def count_words(words: np.ndarray, mask: np.ndarray) -> tuple[int, int, int]:
-    """Among the people in the mask, how many have no ALT, how many one, and how many no call."""
-    one = np.uint64(1)
+    """Among the people in the mask, how many have no ALT, how many one, and how many no call.
+
+    There must be an even number of words.
+    """
+    one, half = np.uint64(1), len(words) // 2
     low = high = both = np.uint64(0)
-    for i in range(len(words)):
-        low_bits, high_bits = words[i] & mask[i], (words[i] >> one) & mask[i]
+    for i in range(half):  # Two words at a time, so that every bit of a popcount is a person.
+        j = np.uint64(i + half)
+        low_bits = (words[i] & mask[i]) | ((words[j] & mask[j]) << one)
+        high_bits = ((words[i] >> one) & mask[i]) | (words[j] & (mask[j] << one))
         low += _popcount(low_bits)
         high += _popcount(high_bits)
         both += _popcount(low_bits & high_bits)
@@ -54,7 +59,7 @@ def _count_packed(
 
 def people_masks(members: np.ndarray) -> np.ndarray:
     """A row of words for each row of bool `members`, with the low bit of each member set."""
-    bits = np.zeros((len(members), 256 * -(-members.shape[1] // 128)), bool)
+    bits = np.zeros((len(members), 512 * -(-members.shape[1] // 256)), bool)
     bits[:, : 2 * members.shape[1] : 2] = members
     return np.packbits(bits, axis=1, bitorder="little").view(np.uint64)
 

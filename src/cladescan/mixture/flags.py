@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from enum import IntFlag, auto
+from itertools import permutations
 
 import numpy as np
 
@@ -16,7 +17,7 @@ _NOTABLE_INBREEDING = 0.05
 class Flag(IntFlag):
     """In the order that tables list them."""
 
-    SUSPECT_GENOTYPING = auto()  # Any of `ERRORS`.
+    SUSPECT_GENOTYPING = auto()  # Any of `ERRORS`, or control groups that truly differ.
     CALL_RATE = auto()
     DIFFERENTIAL_MISSINGNESS = auto()
     BATCH = auto()
@@ -37,7 +38,6 @@ ERRORS = (
     Flag.CALL_RATE
     | Flag.DIFFERENTIAL_MISSINGNESS
     | Flag.BATCH
-    | Flag.CONTROL_GROUPS
     | Flag.CONTROL_ONLY_DISEQUILIBRIUM
     | Flag.CASE_HET_EXCESS
     | Flag.NO_LD_SUPPORT
@@ -82,15 +82,21 @@ def _overdominant(counts: np.ndarray) -> np.ndarray:
     return (z > 2.5).all(axis=1) & (inbreeding(counts[:, 0]) < 0)
 
 
-def control_groups_mlog10p(counts: np.ndarray, exact: np.ndarray, tables: np.ndarray) -> np.ndarray:
-    """The strongest LRT-H between any two groups of (variants, groups, 3), in either direction."""
-    groups = range(counts.shape[1])
-    pairs = [(first, second) for first in groups for second in groups if first != second]
-    tests = (
-        count_tests(counts[:, pair], exact_lrth=exact, exact_others=False, tables=tables)
-        for pair in pairs
-    )
-    return np.fmax.reduce([test["mlog10p_lrth"] for test in tests])
+def control_group_failures(
+    counts: np.ndarray, exact: np.ndarray, tables: np.ndarray
+) -> dict[Flag, np.ndarray]:
+    """LRT-H between any two groups of (variants, groups, 3), in either direction.
+
+    It also responds to disequilibrium that the groups share, which does the robust test no harm.
+    So a failure is a sign of error only if the robust test supports it.
+    """
+    failed, differ = np.zeros((2, len(counts)), bool)
+    for pair in permutations(range(counts.shape[1]), 2):
+        tests = count_tests(counts[:, pair], exact_lrth=exact, exact_others=False, tables=tables)
+        significant = tests["mlog10p_lrth"] > QC_MLOG10P
+        failed |= significant
+        differ |= significant & (tests["mlog10p_robust"] > SUPPORT_MLOG10P)
+    return {Flag.CONTROL_GROUPS: failed, Flag.SUSPECT_GENOTYPING: differ}
 
 
 def flag_snps(

@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
-from cladescan.core.genotypes import Study
+from cladescan.core.genotypes import MISSING, Study
 from cladescan.core.kernel import kernel
+from cladescan.core.two_bit import pack_calls
 from cladescan.mixture.counts import copy_row, count_words, people_masks
 
 WINDOW = 500_000  # Bases on either side of a SNP.
@@ -19,13 +20,9 @@ _GLANCE_PEOPLE, _GLANCE_CARRIERS, _GLANCE_R2 = 512, 64, 0.03
 
 def pack(study: Study) -> np.ndarray:
     """Two bits a person as in a .bed file. Dosages go to the nearest genotype."""
-    calls = study.calls
-    if study.dosages is not None:
-        calls = np.nan_to_num(np.rint(study.dosages), nan=-1).astype(np.int8)
-    codes = np.zeros((len(calls), -(-calls.shape[1] // 4) * 4), np.uint8)
-    codes[:, : calls.shape[1]] = 0b01_00_10_11 >> 2 * (calls.view(np.uint8) & 3) & 3
-    quads = codes.view("<u4")
-    return (quads | quads >> 6 | quads >> 12 | quads >> 18).astype(np.uint8)
+    if study.dosages is None:
+        return pack_calls(study.calls)
+    return pack_calls(np.nan_to_num(np.rint(study.dosages), nan=MISSING).astype(np.int8))
 
 
 @kernel
@@ -142,7 +139,7 @@ class PackedLd:
         groups, sizes = self._groups(words, self._mask)
         people, carriers = int(sizes.sum()), int(sizes.sum() - sizes.max())
         step = max(1, min(people // _GLANCE_PEOPLE, carriers // _GLANCE_CARRIERS))
-        seen = slice(0, self._whole.shape[1] if step > 1 else 0, step)
+        seen = slice(0, self._whole.shape[1] // (2 * step) * 2 * step if step > 1 else 0, step)
         glance = words[seen].copy()
         few = self._groups(glance, self._mask[seen].copy())
         if 2 * (few[1].sum() - few[1].max()) < _GLANCE_CARRIERS:  # The carriers sit together.

@@ -25,7 +25,7 @@ _FLAG_MEANINGS = {
     "call_rate": "Sign of error: too many missing calls.",
     "differential_missingness": "Sign of error: cases and controls differ in missing calls.",
     "batch": "Sign of error: batches differ in missing calls or allele frequency.",
-    "control_groups": "Sign of error: two control groups differ by LRT-H.",
+    "control_groups": "Control groups differ by LRT-H: an error if the robust test agrees.",
     "control_only_disequilibrium": "Sign of error: controls are out of HWE and cases are not.",
     "case_het_excess": "Sign of error: more heterozygous cases than dominance can explain.",
     "no_ld_support": "Sign of error: a strong hit whose close proxies show nothing.",

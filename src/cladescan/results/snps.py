@@ -43,7 +43,8 @@ def features_in(features: pl.DataFrame, region: Region) -> pl.DataFrame:
 
 def passes_quality(test: str = HEADLINE) -> pl.Expr:
     """Whether a row may start a locus. Tests that assume equilibrium need it in the controls."""
-    return ~has_flag("suspect_genotyping", "rare", *([] if test in ADJUSTABLE else ["hwe_control"]))
+    disequilibrium = () if test in ADJUSTABLE else ("hwe_control", "control_groups")
+    return ~has_flag("suspect_genotyping", "rare", *disequilibrium)
 
 
 def is_significant(test: str, threshold: float) -> pl.Expr:

@@ -19,7 +19,7 @@ from cladescan.mixture import inflation
 from cladescan.mixture.count_tests import TESTS, count_tests
 from cladescan.mixture.counts import PackedCounter, count_genotypes, uncertainty
 from cladescan.mixture.exact import log_tables
-from cladescan.mixture.flags import QC_MLOG10P, Flag, control_groups_mlog10p, describe, flag_snps
+from cladescan.mixture.flags import QC_MLOG10P, Flag, control_group_failures, describe, flag_snps
 from cladescan.mixture.regression_tests import RegressionTests
 from cladescan.mixture.two_component import estimate_mixture
 from cladescan.options.snps import SnpsOptions
@@ -157,13 +157,12 @@ class TraitTester:
         counts, hard = np.ascontiguousarray(groups[:, :2]), doubt == 0
         tests = self._run_tests(counts, study, doubt)
 
-        called = counts @ np.ones(3)
-        people = called[:, 0] + called[:, 1]
-        frequency = (
-            counts.reshape(-1, 6) @ np.tile([0, 0.5, 1], 2) / np.where(people, people, np.nan)
-        )
+        table = np.ascontiguousarray(counts.reshape(-1, 6).T)
+        called = table[::3] + table[1::3] + table[2::3]
+        people = called[0] + called[1]
+        frequency = np.tile([0, 0.5, 1], 2) @ table / np.where(people, people, np.nan)
         minor = np.minimum(frequency, 1 - frequency)
-        missing = np.rint(self._sizes - called).T.astype(np.int64, order="C")
+        missing = np.rint(self._sizes[:, None] - called).astype(np.int64)
         unequal = fisher_mlog10p(missing[0], missing[1], *self._sizes.tolist())
         failures = {
             Flag.CALL_RATE: missing[0] + missing[1] > options.geno * self._sizes.sum(),
@@ -172,14 +171,15 @@ class TraitTester:
         }
         if options.control_groups:
             exact = hard & (options.p_values == "calibrated")
-            between = control_groups_mlog10p(groups[:, 2:], exact, self._tables)
-            failures[Flag.CONTROL_GROUPS] = between > QC_MLOG10P
+            failures |= control_group_failures(groups[:, 2:], exact, self._tables)
         if self._batches and study:
             failures[Flag.BATCH] = self._batches.differ(study, missing_data(study), options.batch_p)
         bits = flag_snps(counts, tests, failures, options.threshold)
-        kinds, kind, sizes = np.unique(bits, return_inverse=True, return_counts=True)
+        sizes = np.bincount(bits)
+        kinds = np.flatnonzero(sizes)
+        kind, sizes = np.cumsum(sizes > 0, dtype=np.uint32)[bits] - 1, sizes[kinds]
 
-        shown = counts.reshape(-1, 6).T.astype(np.int32 if hard.all() else np.float32, order="C")
+        shown = table.astype(np.int32 if hard.all() else np.float32)
         numbers = ("beta", "se", *(f"mlog10p_{test}" for test in TESTS))
         values = {"alt_freq": frequency, **{name: tests[name] for name in numbers}}
         rows = pl.DataFrame(

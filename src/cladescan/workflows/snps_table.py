@@ -12,6 +12,7 @@ from cladescan.io.output import as_text_cells
 from cladescan.results.snps import COUNTS, has_flag
 
 TABLE_FILE = "snps.tsv"
+_TEXT = ["trait", "chrom", "id", "ref", "alt"]
 MOST_ROWS_HELD = 1_000_000
 
 
@@ -34,14 +35,15 @@ class SnpTable:
             return
         if self.rows > MOST_ROWS_HELD:
             self._held.clear()
+        chrom, traits = contig_key(rows["chrom"][0]), rows["trait"]
+        if any(rows[name].str.contains(r"^[^A-Za-z0-9.]").any() for name in _TEXT):
+            rows = as_text_cells(rows)  # Seldom needed, and as slow as the writing.
         with (self._folder / TABLE_FILE).open("ab") as file:
-            as_text_cells(rows).write_csv(
-                file, separator="\t", null_value="NA", include_header=not file.tell()
-            )
-        sound = rows.filter(pl.col("beta").is_not_null(), ~has_flag("suspect_genotyping"))
+            rows.write_csv(file, separator="\t", null_value="NA", include_header=not file.tell())
+        sound = pl.col("beta").is_not_null() & ~has_flag("suspect_genotyping")
         for trait, name in zip(self._traits, file_names(self._traits), strict=True):
             with (self._folder / name).open("ab") as file:
-                append_gwas_ssf(file, contig_key(rows["chrom"][0]), sound.filter(trait=trait))
+                append_gwas_ssf(file, chrom, rows, sound & (traits == trait))
 
     def scan(self, folder: Path | None = None) -> pl.LazyFrame:
         """All rows so far. `folder` says where the files have been moved to."""
@@ -50,7 +52,7 @@ class SnpTable:
             return pl.concat(self._held, how="vertical_relaxed", rechunk=False).lazy()
         path = (folder / TABLE_FILE).resolve()
         saved = pl.scan_csv(path, separator="\t", schema=self._schema, null_values="NA", glob=False)
-        typed = pl.col("trait", "chrom", "id", "ref", "alt").fill_null("NA")
+        typed = pl.col(_TEXT).fill_null("NA")
         return saved.with_columns(typed.str.replace(r"^'([=@]|[+-].)", "$1"))
 
     def replace(self, change: Callable[[pl.DataFrame], pl.DataFrame]) -> None:
