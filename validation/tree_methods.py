@@ -3,6 +3,7 @@
 import tempfile
 import time
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ import tskit
 from threadpoolctl import threadpool_limits
 
 import cladescan
-from cladescan.options.scan import GenealogyOptions
+from cladescan.options.scan import LOCUS_SPACING, GenealogyOptions
 from cladescan.results.locus import SEVERAL
 from cladescan.workflows.analysis import Inputs, open_analysis
 from cladescan.workflows.locus_verdict import judge
@@ -35,23 +36,24 @@ COLUMNS = {
     "Models A and B": ("several", ["A", "B"]),
 }
 
-Trees = tuple[str, list[tskit.TreeSequence], float, str]  # Name, trees, CPU s a Mb, branch prior.
+# A name, the options that choose the trees, the trees of a scan, and CPU seconds to build a Mb.
+Trees = tuple[str, dict, list[tskit.TreeSequence], float]
 
 
-def _choices(world: World, seed: int, counts: tuple[int, ...]) -> Iterator[Trees]:
-    for method in ("paint", "treesim"):
-        given = {"region": "1:200000-399999", "method": method, "threads": 1, "seed": seed}
-        for count in counts:
-            started = time.process_time()
-            built = cladescan.build_trees(panel=world.panel, map=MAP, tree_samples=count, **given)
-            cost, trees = (time.process_time() - started) / 0.2, list(built.sequences)
-            name = f"{method}, {count} tree{'s' * (count > 1)}"
-            yield name, trees, cost, "length"
-            for prior in ("uniform", "rare") if name == DEFAULT else ():
-                yield f"{name}, {prior} prior", trees, cost, prior
-    inferred, cpu = infer(world.panel)
-    yield "tsinfer", [inferred], cpu / (LENGTH / 1e6), "length"
-    yield TRUTH, [world.genealogy], np.nan, "length"
+def _choices(world: World, seed: int, counts: tuple[int, ...], folder: Path) -> Iterator[Trees]:
+    inputs = {"panel": world.panel, "map": MAP, "region": "1:200000-299999", "threads": 1}
+    for method, count in product(("paint", "treesim"), counts):
+        options = {"method": method, "tree_samples": count, "seed": seed}
+        started = time.process_time()
+        trees = list(cladescan.build_trees(**inputs, **options).sequences)
+        name, cost = f"{method}, {count} tree{'s' * (count > 1)}", time.process_time() - started
+        yield name, options, trees, cost / 0.1
+        for prior in ("uniform", "rare") if name == DEFAULT else ():
+            yield f"{name}, {prior} prior", {**options, "branch_prior": prior}, trees, cost / 0.1
+    others = {"tsinfer": infer(world.panel), TRUTH: (world.genealogy, np.nan)}
+    for name, (sequence, cost) in others.items():
+        sequence.dump(file := folder / f"{seed} {name}.trees")
+        yield name, {"trees": file, "seed": seed}, [sequence], cost / (LENGTH / 1e6)
 
 
 def _outcomes(seed: int, counts: tuple[int, ...], folder: Path) -> Iterator[tuple]:
@@ -60,15 +62,12 @@ def _outcomes(seed: int, counts: tuple[int, ...], folder: Path) -> Iterator[tupl
     designs = {f"{d}_{seed}_{i}": (d, i) for d, count in SCANNED.items() for i in range(count)}
     traits = [world.trait(design, name, rng) for name, (design, _) in designs.items()]
     judged = [t for t, (d, i) in zip(traits, designs.values(), strict=True) if i < JUDGED.get(d, 0)]
-    for name, sequences, cost, prior in _choices(world, seed, counts):
-        files = [folder / f"{seed} {name} {index}.trees" for index in range(len(sequences))]
-        for sequence, file in zip(sequences, files, strict=True):
-            sequence.dump(file)
+    for name, choice, sequences, cost in _choices(world, seed, counts, folder):
         fits = [quality(merges_of(each, grid), grid, world.hidden).mean() for each in sequences]
         yield name, "quality", "", str(seed), np.mean(fits)
         yield name, "build", "", str(seed), cost
 
-        given = {"trees": files, "branch_prior": prior, "region": str(CORE), "threads": 1}
+        given = {**choice, "region": str(CORE), "threads": 1}
         inputs = {"panel": world.panel, "map": MAP, "traits": traits}
         started = time.process_time()
         scan = cladescan.scan(world.study, **inputs, **given, loci=False).scan
@@ -76,7 +75,9 @@ def _outcomes(seed: int, counts: tuple[int, ...], folder: Path) -> Iterator[tupl
         for trait, best in scan.group_by("trait").agg(pl.max("log10_bf2")).iter_rows():
             yield name, "detected", designs[trait][0], trait, float(best > DETECTED_LOG10_BF)
 
-        options = GenealogyOptions(**given, max_mutations=2, null_draws=NULL_DRAWS)
+        options = GenealogyOptions(
+            **given, spacing=LOCUS_SPACING, max_mutations=2, null_draws=NULL_DRAWS
+        )
         analysis = open_analysis(Inputs(world.study, world.panel, MAP, judged), options)
         window = analysis.window(CORE)
         locus = open_locus(window, locus_trees(window, analysis.trees, options), options)

@@ -8,12 +8,12 @@ import tskit
 from scipy.special import expit
 
 from cladescan import GeneticMap, Panel, Region, Samples, Study, Trait, Variants
+from validation.designs import CHIP_GAP, COMMON, MODEL_A, MODEL_B
 
 PANEL_PEOPLE, STUDY_PEOPLE = 60, 4000
-LENGTH, PANEL_GAP, CHIP_GAP = 600_000, 1000, 6000
-CORE = Region("1", 275_000, 325_000)
+LENGTH, PANEL_GAP = 500_000, 1000
+CORE = Region("1", 225_000, 275_000)
 MAP = GeneticMap.constant(1.0)
-RARE, COMMON = (0.005, 0.02), (0.05, 0.2)
 PAIRS_WITHIN = 15_000
 
 # Each causal allele's range of frequency and its odds ratio. A and B are the paper's models.
@@ -22,8 +22,8 @@ DESIGNS = {
     "1.3": ((COMMON, 1.3),),
     "2": ((COMMON, 2.0),),
     "3": ((COMMON, 3.0),),
-    "A": ((RARE, 2.5), (COMMON, 1.3)),
-    "B": ((COMMON, 1.5), (COMMON, 1.3)),
+    "A": MODEL_A,
+    "B": MODEL_B,
 }
 
 

@@ -9,6 +9,7 @@ from cladescan.copying.placement import Placement, Placer, batch_width
 from cladescan.core.kernel import kernel
 from cladescan.core.threads import thread_map
 from cladescan.core.trees import LocalTrees
+from cladescan.genealogy.prior import add_upwards
 
 SAME_WITHIN_CM = 0.03  # One set of tips has nearly one dosage over such a stretch.
 
@@ -20,15 +21,6 @@ class Clades:
     tips: np.ndarray  # bool (clades, tips).
     row: np.ndarray  # The position, among the trees', that stands for each.
     prior: np.ndarray  # Its share of the branch prior, over all trees and positions.
-
-
-@kernel(allocates=False)
-def _add_up_keys(children: np.ndarray, keys: np.ndarray) -> None:
-    num_tips = children.shape[1] + 1
-    for row in range(len(children)):
-        for merge in range(num_tips - 1):
-            left, right = children[row, merge, 0], children[row, merge, 1]
-            keys[row, num_tips + merge] = keys[row, left] + keys[row, right]
 
 
 @kernel(allocates=False)
@@ -44,7 +36,7 @@ def split_keys(trees: LocalTrees) -> np.ndarray:
     """uint64 (positions, 2N-2): equal where two branches cut the tips the same way."""
     keys = np.zeros((len(trees), 2 * trees.num_tips - 1), np.uint64)
     keys[:, : trees.num_tips] = np.random.default_rng(0).integers(2**63, size=trees.num_tips)
-    _add_up_keys(trees.children, keys)
+    add_upwards(trees.children, keys)
     return np.minimum(keys[:, :-1], keys[:, -1:] - keys[:, :-1])
 
 

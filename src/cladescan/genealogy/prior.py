@@ -5,13 +5,14 @@ import numpy as np
 from cladescan.core.kernel import kernel
 
 
-@kernel
-def _count_tips(children: np.ndarray, tips: np.ndarray) -> None:
+@kernel(allocates=False)
+def add_upwards(children: np.ndarray, values: np.ndarray) -> None:
+    """Set each inner node of `values` (trees, 2N-1) to the sum over the tips below it."""
     size = children.shape[1] + 1
     for tree in range(len(children)):
         for merge in range(size - 1):
             left, right = children[tree, merge, 0], children[tree, merge, 1]
-            tips[tree, size + merge] = tips[tree, left] + tips[tree, right]
+            values[tree, size + merge] = values[tree, left] + values[tree, right]
 
 
 def expected_times(size: int) -> np.ndarray:
@@ -45,6 +46,6 @@ def branch_prior(children: np.ndarray, kind: str, times: np.ndarray | None = Non
         weight = weight > 0
     elif kind == "rare":
         tips = np.ones((len(children), 2 * size - 1))
-        _count_tips(children, tips)
+        add_upwards(children, tips)
         weight /= np.sqrt(tips[:, :-1] * (size - tips[:, :-1]))
     return (weight / weight.sum(axis=1, keepdims=True)).astype(np.float32)
