@@ -80,10 +80,11 @@ def _single_columns(
     taken = {table.find(name) for name in others}
     columns = [column for column in table.names if column not in taken]
     if not names:
+        most = max(len(table) / 2, min(len(table), 10))  # A label may name two chromosomes.
         columns = [
             column
             for column in columns
-            if not _NOT_MARKERS.fullmatch(column) and table.frame[column].n_unique() < len(table)
+            if not _NOT_MARKERS.fullmatch(column) and table.frame[column].n_unique() < most
         ]
         stems = [re.sub(r"[._-]?[12ab]$", "", column) for column in columns]
         if not columns or (len(columns) > 2 and stems[::2] == stems[1::2]):
@@ -121,8 +122,8 @@ def _read_marker(
 
 
 def _allele(text: str) -> str:
-    """pandas writes 12 as 12.0 in a column that has a missing value."""
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", text)
+    """pandas writes 12 as 12.0 in a column that has a missing value. 9,3 is the allele 9.3."""
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", re.sub(r"^(-?\d+),(\d+)$", r"\1.\2", text))
 
 
 def _natural_order(allele: str) -> list[object]:

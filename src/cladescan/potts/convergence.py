@@ -51,11 +51,12 @@ def sample(
     max_sweeps: int,
     threads: int = 1,
     enough: Callable[[Posterior], bool] = lambda _: True,
+    watch: Callable[[Posterior], None] = lambda _: None,
 ) -> Posterior:
     """Lengthen the chains until they have converged and are `enough`, or reach `max_sweeps`.
 
     Each round doubles the thinning and drops the oldest third, so memory stays fixed and the
-    share discarded as warm-up grows with the run.
+    share discarded as warm-up grows with the run. `watch` sees each round that is not the last.
     """
 
     def advance(count: int) -> Draws:
@@ -74,6 +75,7 @@ def sample(
         sweeps += (count - kept) * thin
         if (posterior.converged and enough(posterior)) or sweeps > max_sweeps:
             return posterior
+        watch(posterior)
         fresh = advance(count - kept)
         draws = {
             name: np.concatenate([old[:, count - 2 * kept + 1 :: 2], fresh[name]], axis=1)

@@ -1,5 +1,6 @@
 """Fitting each model with several seeded chains."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,6 +21,7 @@ class Effort:
     max_sweeps: int = 100_000
     seed: int = 1
     threads: int = 1
+    watch: Callable[[Posterior], None] = lambda _: None
 
     def generators(self, stream: int) -> list[np.random.Generator]:
         return np.random.default_rng([self.seed, stream]).spawn(self.chains)
@@ -34,7 +36,7 @@ def fit_potts(data: Diplotypes, prior: PottsPrior, effort: Effort) -> tuple[Post
     def enough(posterior: Posterior) -> bool:
         return 2 * posterior.thin > affordable or is_one_rare(posterior)
 
-    posterior = sample(chains, effort.max_sweeps, effort.threads, enough)
+    posterior = sample(chains, effort.max_sweeps, effort.threads, enough, effort.watch)
     thin = max(min(affordable, 2), min(posterior.thin, 4))
     return posterior, bayes_factor(posterior, chains[0], thin)
 
@@ -45,4 +47,4 @@ def fit_smooth(
     """The posterior of a CAR or BYM model."""
     model = car_model(data, weights, bym=bym, paper=paper)
     chains = [CarChain(model, rng) for rng in effort.generators(1)]
-    return sample(chains, effort.max_sweeps, effort.threads)
+    return sample(chains, effort.max_sweeps, effort.threads, watch=effort.watch)

@@ -10,7 +10,7 @@ import numpy as np
 from cladescan.core.errors import InputError
 
 MAX_HAPLOTYPES = 1000
-MAX_CANDIDATES = 20_000_000
+MAX_CANDIDATES = 10_000_000
 NEGLIGIBLE_PAIR = 1e-4  # Expected people.
 NEGLIGIBLE_HAPLOTYPE = 0.05  # Expected copies.
 PAIRS_A_GENOTYPE = 512

@@ -1,5 +1,7 @@
 """From markers and a trait to fitted haplotype models, at once or window by window."""
 
+import logging
+import time
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -21,6 +23,9 @@ from cladescan.potts.score import score_test
 from cladescan.workflows.haplotype_graph import Neighbours
 from cladescan.workflows.job import progress
 
+log = logging.getLogger(__name__)
+
+QUIET_SECONDS = 10
 _WINDOW_COLUMNS: dict[str, Any] = {
     "chrom": pl.String,
     "start": pl.Int64,
@@ -56,7 +61,16 @@ class OneHaplotypeError(InputError):
 
 
 def _effort(options: HaplotypeOptions) -> Effort:
-    return Effort(options.chains, options.max_sweeps, options.seed, options.num_threads)
+    started = time.monotonic()
+
+    def watch(posterior: Posterior) -> None:
+        if time.monotonic() - started > QUIET_SECONDS:
+            log.info(
+                f"After {posterior.sweeps:,} sweeps R-hat is {posterior.max_rhat:.3f} and the "
+                f"effective sample size {posterior.min_ess:.0f}; running as long again."
+            )
+
+    return Effort(options.chains, options.max_sweeps, options.seed, options.num_threads, watch)
 
 
 def fit_markers(
