@@ -19,7 +19,7 @@ PLANTED = {
 
 
 def planted_calls():
-    rng = np.random.default_rng(3)
+    rng = np.random.default_rng(4)
     case, people = STATUS == 1, len(STATUS)
     calls = rng.binomial(2, rng.uniform(0.1, 0.9, (400, 1)), (400, people)).astype(np.int8)
 

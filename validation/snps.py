@@ -1,12 +1,14 @@
 """Power and size of the single-SNP tests, on simulated genotype counts and studies."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 from scipy.sparse.linalg import svds
 
-from cladescan import Region, Samples, Study, Trait, Variants
+from cladescan import Region, Samples, Study, Trait, Variants, snps
 from cladescan.io.source import open_genotypes
 from cladescan.mixture.count_tests import count_tests
 from cladescan.mixture.counts import count_genotypes
@@ -97,7 +99,7 @@ def sizes(rng: np.random.Generator, variants: int, level: float) -> Iterator[Che
 
 def as_study(calls: np.ndarray) -> Study:
     names = np.full(len(calls), ".", object)
-    samples = Samples(np.full(calls.shape[1], ".", object))
+    samples = Samples(np.arange(calls.shape[1]).astype(str).astype(object))
     return Study(Variants("1", np.arange(len(calls)), names, names, names), samples, calls)
 
 
@@ -154,11 +156,38 @@ def lactase(rng: np.random.Generator, data: Path, traits: int) -> Iterator[Check
     yield from calibration("LCT", parts, 1e-3, 0.1)
 
 
+def ld_support(rng: np.random.Generator, loci: int) -> Iterator[Check]:
+    """Real signals with a proxy at r2 just over 0.8; SNPs with miscalled case heterozygotes."""
+    case = np.repeat([True, False], [2000, 3000])
+    trait, shape = Trait("simulated", 1.0 * case, True), (loci, len(case))
+    for name, theta, marks in (
+        ("real signals", 0.65, {"high": 0.01}),
+        ("miscalled SNPs", 0.2, {"low": 0.85}),
+    ):
+        first = rng.binomial(2, np.where(case & (rng.random(shape) < 0.1), theta, 0.2))
+        second = np.where(rng.random(shape) < 0.09, rng.binomial(2, 0.2, shape), first)
+        if theta == 0.2:
+            first, second = first + (case & (first == 1) & (rng.random(shape) < 0.2)), first
+        study = as_study(np.stack([first, second], axis=1).reshape(-1, len(case)).astype(np.int8))
+        pos = np.arange(2 * loci) // 2 * 1_000_000 + np.arange(2 * loci) % 2 + 1
+        study = replace(study, variants=replace(study.variants, pos=pos))
+        result = snps(study, traits=[trait], threads=1)
+        hits = result.hits.filter(pl.col("mlog10p_robust") > GENOME_WIDE)["pos"] // 1_000_000
+        aside = 1 - len(result.headline()) / hits.n_unique()
+        yield Check(
+            f"Share of {name} kept out of the headline",
+            aside,
+            beside=f"{hits.n_unique():,} loci",
+            **marks,
+        )
+
+
 def run(data: Path, quick: bool) -> list[Check]:
     rng = np.random.default_rng(5)
     checks = [*power(rng, 20_000 if quick else 200_000)]
     checks += sizes(rng, *((100_000, 1e-3) if quick else (2_000_000, 1e-4)))
     checks += stratified(rng, quick)
+    checks += ld_support(rng, 200 if quick else 2000)
     return checks if quick else [*checks, *lactase(rng, data, 600)]
 
 

@@ -4,6 +4,8 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from polars.testing import assert_frame_equal
 
@@ -121,6 +123,7 @@ def test_chunks_tiles_threads_and_storage_change_nothing(folder, tmp_path, monke
     whole = cladescan.snps(STUDY, threads=1, **options)
     monkeypatch.setattr(snps_chunks, "_PACKED_ROWS", 22)
     monkeypatch.setattr(snps_linkage, "_BED_TILE", 220_000)
+    monkeypatch.setattr(snps_table, "_BATCH_ROWS", 40)
     monkeypatch.setattr(snps_table, "MOST_ROWS_HELD", 50)
     pieces = cladescan.snps(folder / "study.bed", threads=2, out=tmp_path, **options)
     assert "Csv SCAN" in pieces.table.explain()
@@ -186,7 +189,7 @@ def test_a_typed_snp_gives_the_same_answer_beside_imputed_ones():
     hard, soft = (cladescan.snps(study, traits=[TRAIT]).snps for study in (typed, imputed))
     assert_frame_equal(hard[:1], soft[:1], check_dtypes=False)
     assert soft["beta"][1] == pytest.approx(hard["beta"][1] / 0.7, rel=1e-3)
-    assert soft["flags"][1] == "supported"
+    assert soft["mlog10p_trend"][1] == pytest.approx(hard["mlog10p_trend"][1], abs=0.3)
     bare = cladescan.snps(replace(imputed, prob_hom=None), traits=[TRAIT]).snps
     assert bare["mlog10p_hwe_case"].is_null().to_list() == [False, True]
     assert bare["beta"][1] == pytest.approx(soft["beta"][1])
@@ -235,3 +238,34 @@ def test_bad_input_leaves_the_earlier_result_whole(folder, result, options, mess
     with pytest.raises(InputError, match=message):
         cladescan.snps(folder / "study.bed", pheno=folder / "traits.csv", out=out, **options)
     assert {path.name: path.read_bytes() for path in out.iterdir()} == before
+
+
+def test_an_input_is_never_overwritten(folder, tmp_path):
+    (tmp_path / "snps.tsv").write_text("mixed\n")
+    with pytest.raises(InputError, match="is an input"):
+        cladescan.snps(folder / "study.bed", extract=tmp_path / "snps.tsv", out=tmp_path)
+    assert (tmp_path / "snps.tsv").read_text() == "mixed\n"
+
+
+def test_a_file_for_each_chromosome_gives_the_same_result(tmp_path):
+    some = STUDY.take(slice(0, 40))
+    parts = [replace(some, variants=replace(some.variants, chrom=name)) for name in "12"]
+    whole = cladescan.snps(save(tmp_path, parts), traits=[TRAIT])
+    backwards = np.arange(len(STATUS))[::-1]
+    save(tmp_path, parts[:1], name="chr1")
+    save(tmp_path, [parts[1].take_people(backwards)], name="chr2")
+    assert_same(whole, cladescan.snps(tmp_path / "chr{chrom}.bed", traits=[TRAIT]))
+
+
+@given(st.integers(0, 2**32), st.integers(1, 4), st.integers(6, 40))
+@settings(max_examples=12)
+def test_tiny_and_patchy_studies_run(seed, variants, people):
+    rng = np.random.default_rng(seed)
+    calls = np.array(
+        [rng.choice([-1, 0, 1, 2], people, p=rng.dirichlet([0.3] * 4)) for _ in range(variants)]
+    )
+    trait = Trait("t", np.arange(people) % 2.0, True)
+    result = cladescan.snps(as_study(calls), traits=[trait], mind=1, geno=1, significance=0.1)
+    counts = result.snps.select(pl.col("^(case|control)_.$")).sum_horizontal()
+    assert counts.to_list() == (calls >= 0).sum(axis=1).tolist()
+    assert set(result.loci["id"]) <= set(result.hits["id"]) and "t: " in result.summary()

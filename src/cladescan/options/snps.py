@@ -25,6 +25,8 @@ class SnpsOptions(ReportOptions, StudyOptions):
     """Flag SNPs whose minor allele is rarer than this. They start no locus."""
     missing_p: float = 1e-5
     """Flag SNPs whose missingness differs between cases and controls at this p-value."""
+    batch: str | None = None
+    """Column that names each person's batch. SNPs that differ between batches are flagged."""
     control_groups: str | None = None
     """Column that splits the controls into groups. SNPs that differ between them are flagged."""
     refit_p: float | None = None

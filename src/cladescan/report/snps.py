@@ -6,10 +6,12 @@ from typing import Any
 
 import polars as pl
 
+from cladescan.mixture.flags import SUPPORT_MLOG10P
 from cladescan.report.page import write_page
-from cladescan.results.snps import HEADLINE, LOCUS_TESTS, SnpsResult, format_p
+from cladescan.results.snps import ADJUSTABLE, HEADLINE, LOCUS_TESTS, SnpsResult, format_p
 
-MOST_PLOTS = 20  # Regional plots in one report.
+MOST_PLOTS = 100  # Regional plots in one report.
+MOST_DOUBTFUL_PLOTS = 5  # Of a trait's loci that only the tests which assume HWE point to.
 MOST_ROWS = 100
 
 _PART_NAMES = {
@@ -42,7 +44,9 @@ _FLAG_MEANINGS = {
 def _interval(row: dict[str, Any], name: str) -> str:
     if row[name] is None:
         return "NA"
-    return f"{row[name]:.2f}\u00a0({row[name + '_low']:.2f}–{row[name + '_high']:.2f})"
+    return "{:.2g} ({:.2g}–{:.2g})".format(
+        *(round(row[name + end], 4) for end in ("", "_low", "_high"))
+    )
 
 
 def _snp_rows(result: SnpsResult, trait: str, snps: pl.DataFrame) -> pl.DataFrame:
@@ -55,6 +59,9 @@ def _snp_rows(result: SnpsResult, trait: str, snps: pl.DataFrame) -> pl.DataFram
         for test in ("robust", "lrth", "trend"):
             shown[f"{result.label(test, trait)} p"] = format_p(row[f"mlog10p_{test}"])
         if is_locus:
+            shown["Index SNPs"] = len(
+                result.loci.filter(trait=trait, test=row["test"], locus=row["locus"])
+            )
             shown |= {"π (95%)": _interval(row, "pi"), "θ (95%)": _interval(row, "theta")}
             shown |= {"θ₀": row["theta0"], "Found by": row["found_by"].replace(",", ", ")}
             if result.run["options"]["known"]:
@@ -90,8 +97,14 @@ def _section(result: SnpsResult, facts: dict[str, Any], plots: int) -> dict[str,
         result.loci.filter("lead", ~pl.col("found_by").str.contains(HEADLINE), trait=trait)
         .sort("mlog10p", descending=True, maintain_order=True)
         .unique("region", keep="first", maintain_order=True)
+        .sort(f"mlog10p_{HEADLINE}", descending=True, nulls_last=True, maintain_order=True)
     )
-    regions = _regional_plots(result, trait, pl.concat([headline, others])[:plots])
+    loci = pl.concat([headline, others])
+    backed = pl.col("test").is_in(ADJUSTABLE) | (
+        pl.col(f"mlog10p_{HEADLINE}") > SUPPORT_MLOG10P
+    ).fill_null(False)
+    drawn = pl.concat([loci.filter(backed), loci.filter(~backed)[:MOST_DOUBTFUL_PLOTS]])
+    regions = _regional_plots(result, trait, drawn[:plots])
     factors = dict(result.inflation.filter(trait=trait).select("test", "lambda").rows())
     names = LOCUS_TESTS | _PART_NAMES
     inflation = [(names[t] + result.unadjusted(t, trait), factors[t]) for t in names]

@@ -18,7 +18,7 @@ COLORS = {"robust": BLUE, "lrth": ORANGE, "trend": GREEN, "genotypic": PURPLE, "
 _LD_BANDS = ((0.0, "#26348c"), (0.2, SKY), (0.4, GREEN), (0.6, ORANGE), (0.8, RED))
 _SAMPLED = 150_000  # More points than this add nothing to the picture.
 _SET_ASIDE = "#b0b0b0"
-_GENE_ROWS, _MOST_NAMES, _MOST_BARS = 5, 40, 14
+_GENE_ROWS, _MOST_NAMES, _MOST_BARS, _MOST_CROSSES = 5, 40, 14, 100
 
 
 def _overview(result: SnpsResult, trait: str) -> pl.DataFrame:
@@ -54,10 +54,14 @@ def genome_figure(result: SnpsResult, trait: str) -> Figure:
                 threshold=result.threshold,
             )
             doubtful = hits.filter(~passes_quality(test), pl.col(column) > result.threshold)
-            if len(doubtful):  # At the threshold, so that an artefact cannot flatten the plot.
+            if 0 < len(doubtful) <= _MOST_CROSSES:  # At the threshold: they could flatten the rest.
                 x = layout.place(doubtful["chrom"], doubtful["pos"].to_numpy())[0]
                 wide.plot(x, np.full(len(x), result.threshold), "x", ms=4, color="black")
             wide.set_title(result.label(test, trait), loc="left")
+            if len(doubtful):
+                wide.set_title(
+                    f"hits set aside: {len(doubtful):,}", loc="right", size=8, color=GREY
+                )
             wide.set(ylabel="−log10 p", ylim=(0, None))
             draw_qq(square, values, color=color, weights=table["weight"].to_numpy())
             factor = factors[test]
@@ -140,23 +144,42 @@ def regional_figure(
     snps = result.region_table(trait, region, tests[0])
     track = None if result.track is None else features_in(result.track, region)
     heights = [1.7] * len(tests) + [0.9] * (track is not None)
-    with new_figure(9, sum(heights) + 0.8) as figure:
-        panels = figure.subplots(len(heights), sharex=True, height_ratios=heights, squeeze=False)
+    height = sum(heights) + 0.8
+    with new_figure(9, height) as figure:
+        figure.set_layout_engine("none")  # Fixed margins halve the time that a report takes.
+        margins = {"left": 0.075, "right": 0.83, "bottom": 0.5 / height, "top": 1 - 0.3 / height}
+        panels = figure.subplots(
+            len(heights),
+            sharex=True,
+            height_ratios=heights,
+            squeeze=False,
+            gridspec_kw=margins | {"hspace": 0.3},
+        )
         for axes, test in zip(panels.flat, tests, strict=False):
             _draw_test(axes, snps, test, result.threshold)
-            axes.set_title(result.label(test, trait), loc="left")
+            axes.set_title(result.label(test, trait), loc="left", y=1)
         if track is not None:
             _draw_track(panels[-1, 0], track, region)
         margin = max(region.end - region.start, 1) / 100
         panels[-1, 0].set_xlim((region.start - margin) / 1e6, (region.end + margin) / 1e6)
         panels[-1, 0].set_xlabel(f"Chromosome {region.chrom.removeprefix('chr')} (Mb)")
         keys = [
-            Line2D([], [], marker="D", ls="", color=PURPLE, mec="black", label=name or f"{pos:,}")
+            Line2D(
+                [],
+                [],
+                marker="D",
+                ls="",
+                color=PURPLE,
+                mec="black",
+                label=name[:18] if name != "." else f"{pos:,}",
+            )
             for _, pos, name, *_ in snps.filter("lead").select(KEY)[:1].rows()
         ]
         for low, color in reversed(_LD_BANDS):
             label = f"r² {low:.1f}–{low + 0.2:.1f}"
             keys.append(Line2D([], [], marker="o", ls="", color=color, label=label))
         keys.append(Line2D([], [], marker="x", ls="", color=_SET_ASIDE, label="fails QC"))
-        figure.legend(handles=keys, loc="outside right upper")
+        figure.legend(
+            handles=keys, loc="upper left", bbox_to_anchor=(0.83, margins["top"]), handletextpad=0.2
+        )
     return figure

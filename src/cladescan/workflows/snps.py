@@ -14,7 +14,8 @@ from cladescan.core.errors import InputError
 from cladescan.core.genotypes import Study
 from cladescan.core.traits import Trait
 from cladescan.io.features import read_features
-from cladescan.io.output import check_folder, result_folder, write_table
+from cladescan.io.gwas_ssf import file_names
+from cladescan.io.output import check_files, check_folder, result_folder, write_table
 from cladescan.io.table import listing
 from cladescan.mixture.flags import UNSUPPORTED_BY_LD, Flag, describe
 from cladescan.mixture.inflation import PARTS, inflation_factors
@@ -26,10 +27,11 @@ from cladescan.workflows.job import Job, running
 from cladescan.workflows.snps_chunks import is_adjusted
 from cladescan.workflows.snps_genome import choose_regions, run_tests
 from cladescan.workflows.snps_linkage import Linkage, follow_up, mark_unsupported
-from cladescan.workflows.snps_table import SnpTable
+from cladescan.workflows.snps_table import TABLE_FILE, SnpTable
 
 log = logging.getLogger(__name__)
 
+_TABLES = "hits", "loci", "overlap", "inflation"
 _ONE_REGION_ROWS = 20_000  # A table this small is likely to be drawn as one region.
 
 
@@ -70,11 +72,14 @@ def snps(
         names = [trait.name for trait in cohort.traits]
         if out is None:
             return _analyse(job, settings, cohort, SnpTable(names, None), known, track)
+        written = [TABLE_FILE, *file_names(names), *(f"{name}.tsv" for name in _TABLES)]
+        inputs = [*cohort.files, *map(Path, filter(None, (settings.known, settings.track)))]
+        check_files([out / name for name in written], inputs)
         run = job.record()
         with result_folder(out, run) as staging:
             table = SnpTable(names, staging)
             result = _analyse(job, settings, cohort, table, known, track)
-            for name in ("hits", "loci", "overlap", "inflation"):
+            for name in _TABLES:
                 write_table(getattr(result, name), staging / f"{name}.tsv")
             if settings.report:
                 import_module("cladescan.report.snps").write_report(result, staging / "report.html")

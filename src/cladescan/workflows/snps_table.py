@@ -14,6 +14,7 @@ from cladescan.results.snps import COUNTS, has_flag
 TABLE_FILE = "snps.tsv"
 _TEXT = ["trait", "chrom", "id", "ref", "alt"]
 MOST_ROWS_HELD = 1_000_000
+_BATCH_ROWS = 8192  # Chunks of many people have few rows, too few to write one by one.
 
 
 class SnpTable:
@@ -23,12 +24,24 @@ class SnpTable:
         self._traits, self._folder = traits, folder
         self._held: list[pl.DataFrame] = []
         self._schema: dict[str, pl.DataType] = {}
-        self.rows = 0
+        self._waiting: list[pl.DataFrame] = []
+        self.rows = self._flushed = 0
 
     def add(self, rows: pl.DataFrame) -> None:
         """Append rows of one chromosome."""
+        if self._waiting and self._waiting[0]["chrom"][0] != rows["chrom"][0]:
+            self._flush()
+        self._waiting.append(rows)
         self.rows += len(rows)
-        if self._schema.get(COUNTS[0]) != pl.Float32:  # Expected counts outrank whole ones.
+        if self.rows - self._flushed >= _BATCH_ROWS:
+            self._flush()
+
+    def _flush(self) -> None:
+        if not self._waiting:
+            return
+        rows = pl.concat(self._waiting, how="vertical_relaxed", rechunk=len(self._waiting) > 1)
+        self._waiting, self._flushed = [], self.rows
+        if self._schema.get(COUNTS[0], pl.Int32) == pl.Int32:  # Expected counts outrank whole ones.
             self._schema = dict(rows.schema)
         self._held.append(rows)
         if self._folder is None:
@@ -47,6 +60,7 @@ class SnpTable:
 
     def scan(self, folder: Path | None = None) -> pl.LazyFrame:
         """All rows so far. `folder` says where the files have been moved to."""
+        self._flush()
         folder = folder or self._folder
         if self._held or folder is None:
             return pl.concat(self._held, how="vertical_relaxed", rechunk=False).lazy()
@@ -57,6 +71,7 @@ class SnpTable:
 
     def replace(self, change: Callable[[pl.DataFrame], pl.DataFrame]) -> None:
         """Pass every row through `change`, and write the files anew."""
+        self._flush()
         if self._folder is None:
             self._held = list(map(change, self._held))
             return
@@ -64,7 +79,8 @@ class SnpTable:
             for name in (TABLE_FILE, *file_names(self._traits)):
                 (self._folder / name).rename(Path(aside) / name)
             earlier = self.scan(Path(aside))
-            self._held, self.rows = [], 0
+            self._held, self.rows, self._flushed = [], 0, 0
             for batch in earlier.collect_batches():
                 for rows in batch.partition_by("chrom"):
                     self.add(change(rows))
+        self._flush()
