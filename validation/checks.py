@@ -3,7 +3,7 @@
 import argparse
 import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,6 +29,26 @@ class Check:
         if math.isfinite(self.low):
             return f"≥ {self.low:.3g}"
         return f"≤ {self.high:.3g}" if math.isfinite(self.high) else ""
+
+
+def rate(
+    name: str,
+    outcomes: Sequence[bool],
+    quick: bool,
+    low: float = -math.inf,
+    high: float = math.inf,
+    beside: str = "",
+) -> Check:
+    """A share of studies. A quick run has few, so its marks move out by two standard errors."""
+    count = len(outcomes)
+
+    def moved(mark: float, side: int) -> float:
+        if not quick or math.isinf(mark):
+            return mark
+        return mark + side * 2 * math.sqrt(mark * (1 - mark) / count)
+
+    beside = "; ".join(filter(None, (beside, f"{count:,} studies")))
+    return Check(name, sum(map(bool, outcomes)) / count, moved(low, -1), moved(high, 1), beside)
 
 
 def markdown(checks: list[Check]) -> str:

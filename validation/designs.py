@@ -61,21 +61,17 @@ def draw(
     data: Path,
     chosen: Design,
     rng: np.random.Generator,
-    eligible: Callable[[Panel, np.ndarray], np.ndarray] | None = None,
     **options: Any,
 ) -> Trial:
-    """One study at a random place. `eligible(stretch, on_chip)` limits the causal sites."""
+    """One study at a random place."""
     panel, genetic_map, real_chip = europeans(data)
     while True:
         middle = int(rng.integers(*MIDDLES))
         rows = rows_in(panel.variants, Region("20", middle, middle).widened(STRETCH_REACH))
         typed = rng.permutation(np.flatnonzero(real_chip[rows]))[: 2 * STRETCH_REACH // CHIP_GAP]
         stretch, on_chip = panel.take(rows), np.isin(np.arange(rows.stop - rows.start), typed)
-        allowed = eligible and eligible(stretch, on_chip)
         try:
-            return draw_trial(
-                stretch, genetic_map, on_chip, middle, chosen, rng, allowed, **options
-            )
+            return draw_trial(stretch, genetic_map, on_chip, middle, chosen, rng, **options)
         except NoSuchAlleles:
             continue
 
@@ -95,7 +91,7 @@ def _pool() -> ProcessPoolExecutor:
 def repeat(function: Callable[[np.random.Generator], Any], name: str, count: int) -> list[Any]:
     """`count` calls on every CPU, seeded by the cell's name. `function` must pickle."""
     seeded = partial(_seeded, function, name)
-    if available_threads() == 1 or count < 20:
+    if available_threads() == 1 or count < 2:
         return list(map(seeded, range(count)))
     os.environ["POLARS_MAX_THREADS"] = "1"
-    return list(_pool().map(seeded, range(count), chunksize=5))
+    return list(_pool().map(seeded, range(count), chunksize=1 + count // 50))

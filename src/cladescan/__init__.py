@@ -13,6 +13,7 @@ _HOMES = {
     "haplotypes": "workflows.haplotypes",
     "build_trees": "workflows.trees",
     "simulate": "workflows.simulate",
+    "power": "workflows.power",
     "demo": "workflows.demo",
     "example": "workflows.example",
     "InputError": "core.errors",

@@ -13,6 +13,7 @@ from cyclopts import App, Parameter
 import cladescan
 from cladescan.core.errors import InputError
 from cladescan.options.haplotypes import HaplotypeOptions
+from cladescan.options.power import PowerOptions
 from cladescan.options.run import DemoOptions, RunOptions
 from cladescan.options.scan import LocusOptions, ScanOptions
 from cladescan.options.simulate import SimulateOptions
@@ -176,6 +177,23 @@ def haplotypes(
         With --graph genealogy: the genetic map.
     """
     _call("haplotypes", options or HaplotypeOptions(), study=study, panel=panel, map=map)
+
+
+@app.command
+def power(*, panel: Path, map: Path | None = None, options: Flat[PowerOptions]) -> None:
+    """Simulate your design: the chance of detecting a locus, and of calling several alleles.
+
+    `cladescan power --panel panel.vcf.gz --map chr20.gmap.gz --typed study.bim --cases 2000
+    --controls 2000 --alleles 0.1:1.5 0.02:2 --out power`
+
+    Parameters
+    ----------
+    panel
+        Phased reference haplotypes.
+    map
+        The genetic map.
+    """
+    _call("power", options, panel=panel, map=map)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -15,8 +15,9 @@ from cladescan.association.terms import Terms
 
 LEVEL = 0.05
 _ALIKE_R2 = 0.99
-_OVERCONFIDENCE = 1.25  # The copying model is surer of a genotype than it should be.
-_MEMBERSHIP_DOUBT = 0.03  # Variance for each copy carried: the clade itself may be a little off.
+# The copying model is surer of a genotype than it should be, by a factor that varies by locus.
+_OVERCONFIDENCE, _OVERCONFIDENCE_LOG_SD = 1.2, 0.3
+_MEMBERSHIP_DOUBT = 0.04  # Variance for each copy carried: the clade itself may be a little off.
 _FIELD_TERMS = 10
 _SLACK = 3.0  # Leftover signal is heavy-tailed, so a score is discounted by more than its mean.
 _LEAD_RIDGE = 1 / 12  # Times 1/σ². A shrunken lead would leave signal for any proxy of it.
@@ -76,7 +77,10 @@ class OneAlleleNull:
         fields = np.stack(
             [size @ terms.centred[rows] for size, rows in zip(sizes, chosen, strict=True)]
         )
-        return fields * (_OVERCONFIDENCE / (fields.std(axis=1, keepdims=True) + np.float32(1e-9)))
+        factors = _OVERCONFIDENCE * self.rng.lognormal(0, _OVERCONFIDENCE_LOG_SD, (_BATCH, 1))
+        return fields * (
+            factors.astype(np.float32) / (fields.std(axis=1, keepdims=True) + np.float32(1e-9))
+        )
 
     def _effects(self, alleles: np.ndarray) -> np.ndarray:
         return (self.terms.u[alleles] / (self.terms.variance[alleles] + self._ridge))[:, None]

@@ -42,6 +42,7 @@ class Design:
     panel_people: int = 60
     panel_gap: float | None = None  # Thin the panel to a SNP in this many bases.
     causal_in_panel: bool | None = None  # By default, as the thinning falls.
+    most_r2: float = 1.0  # Of a causal allele with any SNP of the panel.
     ne: float = GenealogyOptions.ne
 
 
@@ -82,6 +83,12 @@ class Trial:
         return judge(open_locus(self.window, trees, analysis.options), analysis.models[0])
 
 
+def _best_r2(sites: np.ndarray, others: np.ndarray) -> np.ndarray:
+    first, second = (rows - rows.mean(axis=1, keepdims=True) for rows in (sites, others))
+    sizes = np.outer((first**2).sum(axis=1), (second**2).sum(axis=1))
+    return np.asarray(((first @ second.T) ** 2 / (sizes + 1e-12)).max(axis=1))
+
+
 def draw_trial(
     haplotypes: Panel,
     genetic_map: GeneticMap,
@@ -89,12 +96,11 @@ def draw_trial(
     middle: int,
     design: Design,
     rng: np.random.Generator,
-    eligible: np.ndarray | None = None,
     **options: Any,
 ) -> Trial:
     """Split `haplotypes`, the stretch around `middle`, into a panel and the study's population.
 
-    `on_chip` marks its typed rows, and `eligible` any rows to which the causal ones are held.
+    `on_chip` marks its typed rows.
     """
     people = rng.permutation(len(haplotypes.samples))
     panel, source = map(haplotypes.take_people, np.split(people, [design.panel_people]))
@@ -102,8 +108,9 @@ def draw_trial(
     if design.panel_gap:
         rows = thinned_rows(panel, design.panel_gap, rng)
     allowed = ~on_chip & (abs(panel.variants.pos - middle) <= _CAUSAL_REACH)
-    if eligible is not None:
-        allowed &= eligible
+    if design.most_r2 < 1:
+        known = source.haplotypes[np.union1d(rows, chip)]
+        allowed[allowed] = _best_r2(source.haplotypes[allowed], known) <= design.most_r2
     causal = choose_causal(source, allowed, design.alleles, rng)
     causal_rows = np.array([site.row for site in causal], np.int64)
     if design.causal_in_panel is not None:
