@@ -8,7 +8,7 @@ from scipy import stats
 
 from cladescan import InputError, Samples, Study, Trait, Variants
 from cladescan.mixture.count_tests import count_tests
-from cladescan.mixture.counts import PackedCounter, count_genotypes
+from cladescan.mixture.counts import count_genotypes, count_packed
 from cladescan.mixture.regression_tests import COLUMNS, RegressionTests
 
 
@@ -109,5 +109,5 @@ def test_popcounts_match_plain_counting(people):
     calls, members = np.array([2, -1, 1, 0])[codes], rng.random((3, people)) < 0.4
     expected = np.einsum("vpg,kp->vkg", calls[..., None] == np.arange(3), members.astype(int))
     rows = np.array([8, 0, 3])
-    assert_array_equal(PackedCounter(members).count(packed, rows), expected[rows])
+    assert_array_equal(count_packed(packed, rows, members), expected[rows])
     assert_array_equal(count_genotypes(as_study(calls), members), expected)

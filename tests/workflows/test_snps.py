@@ -12,7 +12,7 @@ from polars.testing import assert_frame_equal
 import cladescan
 from cladescan import InputError, Trait
 from cladescan.cli import main
-from cladescan.workflows import snps_chunks, snps_linkage, snps_table
+from cladescan.workflows import snps_linkage, snps_reading, snps_table
 from tests.snps_studies import (
     COHORT,
     PLANTED,
@@ -65,7 +65,8 @@ def result(folder):
 
 def test_the_headline_holds_the_real_signals_and_no_artefact(result):
     assert set(result.headline()["id"]) == {"mixed", "additive", "dominant"}
-    assert set(result.set_aside()["id"]) >= {"miscalled", "bad_controls", "overdominant"}
+    assert set(result.set_aside()["id"]) >= {"miscalled"}
+    assert {"inbred", "overdominant"} <= set(result.hits["id"]) - set(result.loci["id"])
     mixed = result.headline().row(by_predicate=pl.col("id") == "mixed", named=True)
     assert (
         mixed["pi_low"] < 0.2 < mixed["pi_high"] and mixed["theta_low"] < 0.75 < mixed["theta_high"]
@@ -121,7 +122,7 @@ def test_overlap_counts_each_snp_and_locus_once(result):
 def test_chunks_tiles_threads_and_storage_change_nothing(folder, tmp_path, monkeypatch):
     options = {"traits": [replace(TRAIT, name="=1+1")], "report": False}
     whole = cladescan.snps(STUDY, threads=1, **options)
-    monkeypatch.setattr(snps_chunks, "_PACKED_ROWS", 22)
+    monkeypatch.setattr(snps_reading, "_PACKED_ROWS", 22)
     monkeypatch.setattr(snps_linkage, "_BED_TILE", 220_000)
     monkeypatch.setattr(snps_table, "_BATCH_ROWS", 40)
     monkeypatch.setattr(snps_table, "MOST_ROWS_HELD", 50)

@@ -64,29 +64,12 @@ def people_masks(members: np.ndarray) -> np.ndarray:
     return np.packbits(bits, axis=1, bitorder="little").view(np.uint64)
 
 
-class PackedCounter:
-    """Counts in PLINK's two-bit rows: 00 is two ALT, 01 missing, 10 one ALT, 11 none.
-
-    `members` is bool (groups, people in the file).
-    """
-
-    def __init__(self, members: np.ndarray) -> None:
-        self._masks, self._sizes = people_masks(members), members.sum(axis=1)
-
-    def count(self, packed: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """Counts at these rows of the uint8 (variants, bytes) matrix."""
-        out = np.empty((len(rows), len(self._masks), 3))
-        words = np.zeros_like(self._masks[0])
-        _count_packed(
-            packed,
-            rows.astype(np.int64),
-            self._masks,
-            self._sizes,
-            words,
-            words.view(np.uint8),
-            out,
-        )
-        return out
+def count_packed(packed: np.ndarray, rows: np.ndarray, members: np.ndarray) -> np.ndarray:
+    """Counts at these rows of a matrix like `pack_calls`'s, in each row of bool `members`."""
+    masks, out = people_masks(members), np.empty((len(rows), len(members), 3))
+    words, sizes = np.zeros_like(masks[0]), members.sum(axis=1)
+    _count_packed(packed, rows.astype(np.int64), masks, sizes, words, words.view(np.uint8), out)
+    return out
 
 
 @kernel

@@ -1,6 +1,5 @@
 """The rows of `snps.tsv`, a chunk of variants at a time."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -9,15 +8,13 @@ import polars as pl
 
 from cladescan.core.errors import InputError
 from cladescan.core.fisher import fisher_mlog10p
-from cladescan.core.genotypes import Study, Variants
-from cladescan.core.region import Region
+from cladescan.core.genotypes import Study
 from cladescan.core.traits import Trait
-from cladescan.io.bed import BedSource
 from cladescan.io.genotypes import SITE_COLUMNS
 from cladescan.io.table import listing
 from cladescan.mixture import inflation
 from cladescan.mixture.count_tests import TESTS, count_tests
-from cladescan.mixture.counts import PackedCounter, count_genotypes, uncertainty
+from cladescan.mixture.counts import count_genotypes, count_packed, uncertainty
 from cladescan.mixture.exact import log_tables
 from cladescan.mixture.flags import QC_MLOG10P, Flag, control_group_failures, describe, flag_snps
 from cladescan.mixture.regression_tests import RegressionTests
@@ -27,21 +24,12 @@ from cladescan.prepare.cohort import Cohort
 from cladescan.prepare.quality import Batches
 from cladescan.prepare.survey import missing_data
 from cladescan.results.snps import ADJUSTABLE, COUNTS, LOCUS_TESTS
+from cladescan.workflows.snps_reading import Chunk
 
-_PACKED_ROWS = 1 << 15
 _MOST_GROUPS = 8
 _FEW_PEOPLE = 1000  # Up to here every SNP is refitted: it is quick, and score tests are rough.
 _NEARLY_WHOLE = 0.005  # Bare dosages this close to whole numbers, on average, can show HWE.
 _UNADJUSTED = ",".join(test for test in TESTS if test not in ADJUSTABLE)
-
-
-@dataclass(frozen=True, eq=False)
-class Chunk:
-    """Variants of one chromosome. Without `study`, the sites' `record` is a row of a .bed file."""
-
-    chrom: str
-    sites: pl.DataFrame
-    study: Study | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,48 +42,9 @@ class Tested:
     flag_counts: np.ndarray  # For each `Flag`.
 
 
-def site_table(variants: Variants) -> pl.DataFrame:
-    """pos, id, ref and alt."""
-    names = {name: getattr(variants, name).tolist() for name in SITE_COLUMNS[1:]}
-    return pl.DataFrame(
-        {"pos": variants.pos, **names}, {"pos": pl.Int64, **dict.fromkeys(names, pl.String)}
-    )
-
-
 def is_adjusted(trait: Trait) -> bool:
     """Whether the trait's model has more than an intercept."""
     return trait.offset is not None or (trait.covariates is not None and trait.covariates.size > 0)
-
-
-def read_studies(cohort: Cohort, region: Region, people: np.ndarray) -> Iterator[Study]:
-    """These people's genotypes at the variants that `--extract` and `--exclude` leave in."""
-    for study in cohort.source.chunks(region, people, phase=False):
-        if (kept := cohort.selects(study.variants)).any():
-            yield study if kept.all() else study.take(kept)
-
-
-def packed_sites(cohort: Cohort, region: Region) -> Iterator[pl.DataFrame]:
-    """The same variants of a .bed file, with no genotype decoded."""
-    for batch in cohort.source.batches(region):
-        for sites in batch.iter_slices(_PACKED_ROWS):
-            if cohort.extract or cohort.exclude:
-                columns = (sites[name].to_numpy() for name in SITE_COLUMNS)
-                sites = sites.filter(cohort.selects(Variants(region.chrom, *columns)))
-            if len(sites):
-                yield sites
-
-
-def read_chunks(cohort: Cohort, regions: Sequence[Region], options: SnpsOptions) -> Iterator[Chunk]:
-    """The regions in order. A .bed file stays packed if genotype counts are all that is needed."""
-    packed = isinstance(cohort.source, BedSource) and not (
-        options.batch or any(map(is_adjusted, cohort.traits))
-    )
-    for region in regions:
-        if packed:
-            yield from (Chunk(region.chrom, sites) for sites in packed_sites(cohort, region))
-        else:
-            for study in read_studies(cohort, region, cohort.people):
-                yield Chunk(region.chrom, site_table(study.variants), study)
 
 
 def _control_groups(cohort: Cohort, column: str, controls: np.ndarray) -> list[np.ndarray]:
@@ -128,16 +77,13 @@ class TraitTester:
     """Every test and flag for one trait. Threads may share it."""
 
     def __init__(self, cohort: Cohort, trait: Trait, options: SnpsOptions) -> None:
-        self._trait, self._options, self._source = trait, options, cohort.source
+        self._trait, self._options = trait, options
         groups = [trait.values == 1, trait.values == 0]
         if options.control_groups:
             groups += _control_groups(cohort, options.control_groups, groups[1])
         self._batches = Batches.of(cohort, options.batch) if options.batch else None
         self._members = np.array(groups)
         self._sizes = self._members[:2].sum(axis=1)
-        in_file = np.zeros((len(groups), len(cohort.source.samples)), bool)
-        in_file[:, cohort.people] = self._members
-        self._counter = PackedCounter(in_file)
         self._tables = log_tables(int(self._sizes.sum()))
         self._refit_p = options.refit_p or (1 if self._sizes.sum() <= _FEW_PEOPLE else 0.01)
         self._regression = cache(lambda: RegressionTests(trait))
@@ -146,14 +92,14 @@ class TraitTester:
 
     def test(self, chunk: Chunk) -> Tested:
         """The chunk's rows, and what they add to the totals."""
-        study, options = chunk.study, self._options
-        doubt = np.zeros(len(chunk.sites))
-        if study is None:
-            assert isinstance(self._source, BedSource)
-            groups = self._counter.count(self._source.packed(), chunk.sites["record"].to_numpy())
-        else:
-            groups = count_genotypes(study, self._members)
+        genotypes, options = chunk.genotypes, self._options
+        study, doubt = None, np.zeros(len(chunk.sites))
+        if isinstance(genotypes, Study):
+            study, groups = genotypes, count_genotypes(genotypes, self._members)
             doubt = doubt if study.dosages is None else uncertainty(study)
+        else:
+            records, members = chunk.sites["record"].to_numpy(), genotypes.members(self._members)
+            groups = count_packed(genotypes.source.packed(), records, members)
         counts, hard = np.ascontiguousarray(groups[:, :2]), doubt == 0
         tests = self._run_tests(counts, study, doubt)
 

@@ -14,7 +14,8 @@ from cladescan.io.table import listing
 from cladescan.options.snps import SnpsOptions
 from cladescan.prepare.cohort import Cohort
 from cladescan.workflows.job import progress
-from cladescan.workflows.snps_chunks import Chunk, Tested, TraitTester, read_chunks
+from cladescan.workflows.snps_chunks import Tested, TraitTester, is_adjusted
+from cladescan.workflows.snps_reading import Chunk, read_chunks
 from cladescan.workflows.snps_table import SnpTable
 
 log = logging.getLogger(__name__)
@@ -60,10 +61,11 @@ def run_tests(
     spans = {region.chrom: cohort.source.span(region.chrom) for region in regions}
     reached = {region.chrom: max(region.start, spans[region.chrom].start) for region in regions}
     bases = sum(min(r.end, spans[r.chrom].end) - reached[r.chrom] for r in regions)
+    decode = bool(options.batch) or any(map(is_adjusted, cohort.traits))
     hits: list[pl.DataFrame] = []
     histograms = flag_counts = np.zeros((), np.int64)
     with progress("Testing SNPs", bases) as advance:
-        for tested in thread_map(test, read_chunks(cohort, regions, options), options.num_threads):
+        for tested in thread_map(test, read_chunks(cohort, regions, decode), options.num_threads):
             table.add(_by_position([one.rows for one in tested]))
             found = _by_position([one.hits for one in tested])
             if len(found) or not hits:

@@ -8,12 +8,11 @@ import polars as pl
 
 from cladescan.core.region import Region
 from cladescan.core.threads import thread_map
-from cladescan.io.bed import BedSource
 from cladescan.mixture.flags import UNSUPPORTED_BY_LD, describe
 from cladescan.mixture.ld import WINDOW, PackedLd, pack
 from cladescan.prepare.cohort import Cohort
 from cladescan.results.snps import HEADLINE, KEY, LOCUS_TESTS, SNP, is_significant, passes_quality
-from cladescan.workflows.snps_chunks import packed_sites, read_studies, site_table
+from cladescan.workflows.snps_reading import find_bed, packed_sites, read_studies, site_table
 
 _TILE, _BED_TILE = 2_000_000, 50_000_000  # Bases whose hits are followed up together.
 _MOST_PEOPLE = 20_000  # Of those whose genotypes are decoded; r2 is then good to 0.01.
@@ -38,12 +37,12 @@ class Linkage:
 
     def _read(self, trait: str, region: Region) -> tuple[pl.DataFrame, PackedLd]:
         """The region's sites, whose `record` is their row in the genotypes."""
-        cohort, source = self.cohort, self.cohort.source
-        people = cohort.people[next(t.observed for t in cohort.traits if t.name == trait)]
-        if isinstance(source, BedSource):
-            members = np.zeros(len(source.samples), bool)
-            members[people] = True
-            return pl.concat(packed_sites(cohort, region)), PackedLd(source.packed(), members)
+        cohort = self.cohort
+        observed = next(one.observed for one in cohort.traits if one.name == trait)
+        if bed := find_bed(cohort, region.chrom):
+            genotypes = PackedLd(bed.source.packed(), bed.members(observed[None])[0])
+            return pl.concat(packed_sites(cohort, region)), genotypes
+        people = cohort.people[observed]
         people = people[:: -(-len(people) // _MOST_PEOPLE)]
         parts = [(site_table(s.variants), pack(s)) for s in read_studies(cohort, region, people)]
         sites, packed = zip(*parts, strict=True)
@@ -98,7 +97,7 @@ class Linkage:
         passing = passing.filter(pl.any_horizontal(pl.col(*LOCUS_TESTS).is_not_null()))
         drawn = drawn.with_row_index("number", len(hits)).with_columns(drawn=True)
         snps = pl.concat([passing, drawn], how="diagonal").sort("pos", maintain_order=True)
-        size = _BED_TILE if isinstance(self.cohort.source, BedSource) else _TILE
+        size = _BED_TILE if find_bed(self.cohort, self.regions[0].chrom) else _TILE
         groups = snps.group_by("trait", "chrom", pl.col("pos") // size, maintain_order=True)
         indexes = [passing[:0].select("number", test=pl.lit(""), mlog10p=HEADLINE)]
         partners = [_PARTNERS.to_frame()]
