@@ -155,6 +155,11 @@ def test_the_whole_column_decides_its_coding(read):
         read(column("0 1 1 0 2 2"), samples=people("a b c d"))
 
 
+def test_a_stray_value_does_not_silently_make_a_quantity(read):
+    assert_values(read(column("1 2 1 2 1 2") + "|Total 9"), [0, 1, 0, 1, 0, 1])
+    assert "a quantity, not a status, since it has 9" in read(column("1 2 1 2 1 9")).notes[0]
+
+
 def test_people_are_chosen_trait_by_trait(read):
     found = read("IID y z pop|a 1 .5 X|b 2 -9 X|c NA 0 Y|d 2 3 Y|e 0 NA Z")
     assert found.people.tolist() == [0, 1, 2, 3]

@@ -10,6 +10,7 @@ from cladescan.prepare.columns import Column
 
 _CASE_WORDS = {"case", "cases", "affected", "true", "yes"}
 _CONTROL_WORDS = {"control", "controls", "unaffected", "false", "no"}
+_NEARLY_ALL = 0.8
 
 
 def _words(column: Column) -> np.ndarray:
@@ -81,13 +82,20 @@ def _case_and_control(
 
 
 def read_trait(column: Column, options: TraitOptions, notes: list[str]) -> Trait:
-    """A column as a trait. The whole column decides its coding, whoever is kept."""
+    """A column as a trait. Its coding does not depend on who is kept."""
     if not column.is_numeric():
         return Trait(column.name, column.per_person(_from_words(column, options)), True)
     values = column.numbers()
-    coding = _case_and_control(
-        column, np.unique(values[~np.isnan(values)]).tolist(), options, notes
-    )
+    # A row that names nobody, such as a total, must not turn a status into a quantity.
+    ours, plink = column.per_person(values), np.isin(values, (0, 1, 2))
+    ours = ours[~np.isnan(ours)]
+    codes = np.union1d(ours, values[plink]) if np.isin(ours, (0, 1, 2)).all() else np.unique(ours)
+    coding = _case_and_control(column, codes.tolist(), options, notes)
+    if not coding and column.kind != "P" and np.isin(ours, (0, 1, 2)).mean() > _NEARLY_ALL:
+        others = listing([f"{code:g}" for code in codes if code not in (0, 1, 2)], 3)
+        notes.append(
+            f"{column.name} was analysed as a quantity, not a status, since it has {others}."
+        )
     if coding:
         values = np.select([values == code for code in coding], [1.0, 0.0], np.nan)
     return Trait(column.name, column.per_person(values), coding is not None)
