@@ -237,6 +237,15 @@ def test_another_build_stops_the_run(shift):
     with pytest.raises(BuildMismatch, match="likely cause is a different genome build") as caught:
         shared_regions(*opened(moved, PANEL)[:2], None)
     assert {"absent", "mismatch"} & set(caught.value.sites["status"])
+    assert caught.value.sites["pos"].to_list() == moved.variants.pos.tolist()
+
+
+def test_builds_that_agree_only_at_the_start():
+    panel, study = simulated(5000, 700)
+    pos = study.variants.pos + 137 * (np.arange(5000) > 1000)
+    moved = replace(study, variants=replace(study.variants, pos=pos))
+    with pytest.raises(BuildMismatch, match="genome build"):
+        shared_regions(*opened(moved, panel)[:2], None)
 
 
 def test_alleles_that_are_not_bases():

@@ -134,7 +134,7 @@ def _named(table: Table, study: Samples) -> SampleFile:
 def read_people_table(path: Path, study: Samples, prefix: str | None = None) -> SampleFile:
     """A table with a row a person. Unnamed columns become `prefix`1, ...; a list has no prefix."""
     path = Path(path)
-    if {".fam", ".psam", ".sample"} & set(path.suffixes[-2:]) and path.suffix != ".txt":
+    if path.name.removesuffix(".gz").endswith((".fam", ".psam", ".sample")):
         return read_sample_file(path)
     rows = read_rows(path)
     if find_header(rows, _HEADER) is not None:

@@ -10,7 +10,7 @@ from cladescan.core.kernel import kernel
 from cladescan.prepare.alleles import Status
 
 REACH = 100_000
-PEOPLE = 1024  # Enough to see frequencies and correlations.
+PEOPLE = 512  # Enough to see frequencies and correlations.
 _NEIGHBOURS = 16  # A side.
 _DRIFT = 0.02  # The variance, between populations, of a correlation or of arcsin √frequency.
 _SURE = 4.0  # Odds of 55 to 1.
@@ -80,7 +80,7 @@ def evidence(
     first = np.maximum(middle - _NEIGHBOURS, np.searchsorted(pos[anchors], pos - REACH))
     stop = np.minimum(middle + _NEIGHBOURS, np.searchsorted(pos[anchors], pos + REACH, "right"))
     people, chromosomes = calls.shape[1], haplotypes.shape[1]
-    for start in range(0, len(pos), 2048):  # In blocks, since scores take 8 kB a site.
+    for start in range(0, len(pos), 2048):  # In blocks, since scores take 4 kB a site.
         block = np.arange(start, min(start + 2048, len(pos)))
         near = anchors[first[start] : stop[block[-1]]]
         rows = np.union1d(block, near)

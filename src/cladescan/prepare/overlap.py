@@ -12,16 +12,16 @@ from cladescan.core.region import Region
 from cladescan.io.genotypes import GenotypeSource
 from cladescan.prepare.alleles import Matches, Status, counts_panel_ref, match_alleles
 from cladescan.prepare.cohort import Cohort
-from cladescan.prepare.sites import site_table
+from cladescan.prepare.sites import site_table, unscanned_sites
 
 _FIRST_STEP, _LONGEST_STEP = 50_000, 2_000_000
-_ENOUGH_SITES, _MOST_SITES = 100, 5000  # From each end.
+_FEW_SITES, _ENOUGH_SITES, _MOST_SITES = 10, 100, 5000  # From each end.
 _LEAST_OVERLAP = 0.1  # Of the sparser file's sites. Two builds share 1 to 3% by chance.
 _LEAST_AGREEMENT = 0.75  # Of shared positions. By chance it is under a half.
 
 
 class BuildMismatch(InputError):
-    """The study does not fit the panel. `sites` has the sites that were compared."""
+    """The study does not fit the panel. `sites` has the rows of sites.tsv."""
 
     def __init__(self, message: str, sites: pl.DataFrame | None = None) -> None:
         super().__init__(message)
@@ -32,6 +32,7 @@ class BuildMismatch(InputError):
 class Comparison:
     """One stretch of the study's variants beside the panel's."""
 
+    region: Region
     variants: Variants
     matches: Matches
     panel_sites: int
@@ -71,7 +72,9 @@ def compare_end(
             continue
         theirs = panel.variants(tile)
         seen.append(
-            Comparison(ours, match_alleles(ours, theirs, cohort.source.names_ref), len(theirs))
+            Comparison(
+                tile, ours, match_alleles(ours, theirs, cohort.source.names_ref), len(theirs)
+            )
         )
         needed = _ENOUGH_SITES if any(len(part.shared) for part in seen) else _MOST_SITES
         if sum(min(len(part.variants), part.panel_sites) for part in seen) >= needed:
@@ -88,14 +91,36 @@ def lists_alt_first(cohort: Cohort, panel: GenotypeSource, chrom: str) -> bool:
     return bool(2 * turned.sum() > len(turned))
 
 
-def _require_fit(
-    cohort: Cohort, panel: GenotypeSource, span: Region, seen: list[Comparison]
-) -> None:
-    status = np.concatenate([part.matches.status for part in seen])
-    shared, clashing = int((status <= Status.BOTH).sum()), int((status == Status.MISMATCH).sum())
+def build_mismatch(
+    message: str, cohort: Cohort, panel: GenotypeSource, compared: list[Region]
+) -> BuildMismatch:
+    """The error, with a row for every site; of a large study, only those that were compared."""
+    tables = [] if cohort.source.large else [unscanned_sites(cohort, compared)]
+    for region in compared:
+        ours = cohort.source.variants(region)
+        status = match_alleles(ours, panel.variants(region), cohort.source.names_ref).status
+        tables.append(site_table(ours, np.where(cohort.selects(ours), status, Status.EXCLUDED)))
+    if not tables:
+        return BuildMismatch(message)
+    sites = pl.concat(tables)
+    order = sites["chrom"].cast(pl.Enum(sites["chrom"].unique(maintain_order=True)))
+    return BuildMismatch(message, sites.sort(order, "pos", maintain_order=True))
+
+
+def _tally(seen: list[Comparison]) -> tuple[int, int, int]:
+    """The sites that are shared, that clash, and that could at most have been shared."""
+    status = np.concatenate([np.empty(0), *(part.matches.status for part in seen)])
     possible = sum(min(len(part.variants), part.panel_sites) for part in seen)
-    if shared >= max(1, _LEAST_OVERLAP * possible, _LEAST_AGREEMENT * (shared + clashing)):
-        return
+    return int((status <= Status.BOTH).sum()), int((status == Status.MISMATCH).sum()), possible
+
+
+def _fits(seen: list[Comparison]) -> bool:
+    shared, clashing, possible = _tally(seen)
+    return shared >= max(_LEAST_OVERLAP * possible, _LEAST_AGREEMENT * (shared + clashing))
+
+
+def _misfit(cohort: Cohort, panel: GenotypeSource, span: Region, seen: list[Comparison]) -> str:
+    shared, clashing, _ = _tally(seen)
     letters = {
         allele.upper() for part in seen for allele in (*part.variants.ref, *part.variants.alt)
     }
@@ -108,22 +133,29 @@ def _require_fit(
             f"The study's alleles are {', '.join(sorted(letters)[:4])}, not bases: recode them "
             "with `plink --update-alleles`. Check also that the genome builds agree."
         )
-    tables = [site_table(part.variants, part.matches.status) for part in seen]
-    raise BuildMismatch(
-        f"{cohort.source.name} does not fit the panel {panel.name}: of {len(status):,} sites "
-        f"compared in {span}, {shared:,} are in the panel and {clashing:,} have other alleles "
-        f"there. {advice}",
-        pl.concat(tables).sort("pos", maintain_order=True),
+    return (
+        f"{cohort.source.name} does not fit the panel {panel.name}: of "
+        f"{sum(len(part.variants) for part in seen):,} sites compared in {span}, {shared:,} are in "
+        f"the panel and {clashing:,} have other alleles there. {advice}"
     )
 
 
 def shared_span(cohort: Cohort, panel: GenotypeSource, region: Region) -> Region | None:
-    """From the first site in a region that both have to the last; None if they never meet."""
+    """From the first site in a region that both have to the last; None if they never meet.
+
+    Each end must fit, since two builds can agree at the start of a chromosome.
+    """
     span = common_span(cohort.source, panel, region)
     if span is None or not (left := compare_end(cohort, panel, span, True)):
         return None
-    rest = Region(span.chrom, int(left[-1].variants.pos[-1]) + 1, span.end)
-    seen = left + compare_end(cohort, panel, rest, False)
-    _require_fit(cohort, panel, span, seen)
+    right = compare_end(cohort, panel, Region(span.chrom, left[-1].region.end + 1, span.end), False)
+    seen = left + right
     shared = np.concatenate([part.shared for part in seen])
+    if not len(shared) and _tally(seen)[2] < _FEW_SITES:
+        return None
+    for judged in (seen, *(end for end in (left, right) if _tally(end)[2] >= _ENOUGH_SITES)):
+        if not _fits(judged):
+            large = cohort.source.large or panel.large
+            compared = [part.region for part in seen] if large else [span]
+            raise build_mismatch(_misfit(cohort, panel, span, judged), cohort, panel, compared)
     return Region(span.chrom, int(shared.min()), int(shared.max()))

@@ -168,6 +168,9 @@ def _fitted(
         notes.append(
             "The study lists the panel's ALT first, so its second allele was taken as REF."
         )
+    lacking = [chrom for chrom in cohort.autosomes if not source.holds(chrom)]
+    if lacking and not options.region:
+        notes.append(f"Not scanned, as the panel lacks them: chromosomes {listing(lacking)}.")
     if cohort.imputed and not options.typed:
         notes.append(
             "The study is imputed: people were placed on a thinned set of its most certain sites "

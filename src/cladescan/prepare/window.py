@@ -17,7 +17,7 @@ from cladescan.prepare.alleles import Status
 from cladescan.prepare.cohort import Cohort
 from cladescan.prepare.harmonise import Harmonised, harmonise
 from cladescan.prepare.orientation import REACH
-from cladescan.prepare.overlap import BuildMismatch, shared_span
+from cladescan.prepare.overlap import BuildMismatch, build_mismatch, shared_span
 from cladescan.prepare.reference import Reference
 from cladescan.prepare.sites import site_table, unscanned_sites
 from cladescan.prepare.thinning import BIN_BASES
@@ -88,11 +88,12 @@ def prepare_window(
 
 def _never_meet(cohort: Cohort, reference: Reference, region: Region) -> InputError:
     lists = " that --extract and --exclude leave" if cohort.extract or cohort.exclude else ""
-    return InputError(
+    message = (
         f"The study and the panel share no site{lists} in {region}. The study covers "
         f"{cohort.source.span(region.chrom)} and the panel {reference.span(region.chrom)}. Check "
         "the region, and that the genome builds agree."
     )
+    return build_mismatch(message, cohort, reference.source, [])
 
 
 def shared_regions(cohort: Cohort, reference: Reference, region: str | None) -> list[Region]:
