@@ -35,7 +35,6 @@ EXACT_BELOW = 1e-3
 AMPLE_COUNT = 1000  # With this many expected in all six cells, asymptotic tails are right.
 _LOG_EXACT_BELOW = math.log(EXACT_BELOW)
 _LOG_EXACT_ABOVE = math.log(1e-100)  # No decision turns on the last digits of a smaller p.
-_TREND_KIND, _GENOTYPIC_KIND, _ROBUST_KIND = exact.TREND, exact.GENOTYPIC, exact.ROBUST
 
 
 @kernel
@@ -88,9 +87,9 @@ def _test_tables(
         out[_ROBUST, v], out[_ROBUST_EXCESS, v] = log_tail_lrth(robust), robust - additive
         if not ample:
             for column, kind, stat in (
-                (_TREND, _TREND_KIND, trend),
-                (_GENOTYPIC, _GENOTYPIC_KIND, free),
-                (_ROBUST, _ROBUST_KIND, robust),
+                (_TREND, exact.TREND, trend),
+                (_GENOTYPIC, exact.GENOTYPIC, free),
+                (_ROBUST, exact.ROBUST, robust),
             ):
                 if _LOG_EXACT_ABOVE < out[column, v] < exact_below[1, v]:
                     out[column, v] = log_p_given_genotypes(kind, stat, whole_n, whole_m, tables)

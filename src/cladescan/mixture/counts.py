@@ -82,7 +82,7 @@ def _count_calls(calls: np.ndarray, members: np.ndarray, out: np.ndarray) -> Non
                 none = np.int32(none + (member[i] & (row[i] == 0)))
                 one = np.int32(one + (member[i] & (row[i] == 1)))
                 two = np.int32(two + (member[i] & (row[i] == 2)))
-            out[variant, group] = none, one, two
+            out[variant, group, 0], out[variant, group, 1], out[variant, group, 2] = none, one, two
 
 
 @kernel(reorder=True)
@@ -98,7 +98,8 @@ def _count_expected(
                 people += counted
                 copies += dosage if counted else 0.0
                 two += hom if counted else 0.0
-            out[variant, group] = max(people - copies + two, 0.0), max(copies - 2 * two, 0.0), two
+            out[variant, group, 0] = max(people - copies + two, 0.0)
+            out[variant, group, 1], out[variant, group, 2] = max(copies - 2 * two, 0.0), two
 
 
 def probabilities(study: Study) -> tuple[np.ndarray, np.ndarray]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from cladescan.core.kernel import kernel
 from cladescan.core.logspace import log_add
-from cladescan.mixture.hwe import hwe_ratio, log_hwe_probability, log_hwe_tail
+from cladescan.mixture.hwe import DOWN, UP, hwe_ratio, log_hwe_probability, log_hwe_tail
 from cladescan.mixture.statistics import LN2, Counts, additive_fit, is_log_convex, trend_score
 
 TREND, GENOTYPIC, ROBUST = range(3)
@@ -127,8 +127,8 @@ def log_p_given_genotypes(kind: int, stat: float, n: Table, m: Table, tables: np
     floor += _log_hypergeometric(n[1], t[1], t[0], n[0] + n[1], f)
     least_copies = most_copies = 0
     if kind != GENOTYPIC:
-        least_copies = _additive_end(kind, -1, limit, cases, t)
-        most_copies = _additive_end(kind, 1, limit, cases, t)
+        least_copies = _additive_end(kind, DOWN, limit, cases, t)
+        most_copies = _additive_end(kind, UP, limit, cases, t)
     total = -math.inf
     for n2 in range(max(0, cases - t[0] - t[1]), min(cases, t[2]) + 1):
         row = _log_hypergeometric(n2, t[2], t[0] + t[1], cases, f)
@@ -138,8 +138,8 @@ def log_p_given_genotypes(kind: int, stat: float, n: Table, m: Table, tables: np
         low, high = least_copies - 2 * n2, most_copies - 2 * n2  # Of n1, for smaller statistics.
         if kind != TREND:
             room = limit / 2 + _split(cases, sum(t), xlogx) - _split(n2, t[2], xlogx)
-            first = _genotypic_end(-1, room, drawn, t, xlogx)
-            last = _genotypic_end(1, room, drawn, t, xlogx)
+            first = _genotypic_end(DOWN, room, drawn, t, xlogx)
+            last = _genotypic_end(UP, room, drawn, t, xlogx)
             if kind == ROBUST:
                 low = max(low, _first_concave(n2, drawn, t))
                 high = min(high, drawn, t[1])
@@ -189,13 +189,13 @@ def _lrth_upwards(
                 n2 += 1
             n0, n1 = cases - a + n2, a - 2 * n2
             term = math.exp(log_hwe_probability(n0, n1, n2, f))
-            tail = math.exp(log_hwe_tail(n0 + 1, n1 - 2, n2 + 1, 1, f)) if n1 > 1 else 0.0
+            tail = math.exp(log_hwe_tail(n0 + 1, n1 - 2, n2 + 1, UP, f)) if n1 > 1 else 0.0
         while not _falls_short(n2, a, cases, room, xlogx):
             tail += term
-            term *= hwe_ratio(cases - a + n2, a - 2 * n2, n2, -1)
+            term *= hwe_ratio(cases - a + n2, a - 2 * n2, n2, DOWN)
             n2 -= 1
         while n2 < a // 2 and _falls_short(n2 + 1, a, cases, room, xlogx):
-            term *= hwe_ratio(cases - a + n2, a - 2 * n2, n2, 1)
+            term *= hwe_ratio(cases - a + n2, a - 2 * n2, n2, UP)
             tail -= term
             n2 += 1
         n0, n1 = cases - a + n2, a - 2 * n2

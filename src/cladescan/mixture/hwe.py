@@ -8,6 +8,8 @@ from cladescan.core.kernel import kernel
 from cladescan.core.logspace import log_add
 from cladescan.mixture.statistics import LN2
 
+# Numba compiles a function anew for each plain integer constant that it is given.
+DOWN, UP = np.array([-1, 1])
 _TIE = 1e-7  # Probabilities this close, relatively, are equal.
 _NEGLIGIBLE = 1e-11
 
@@ -44,7 +46,7 @@ def log_p_hwe(n0: int, n1: int, n2: int, log_factorial: np.ndarray) -> float:
     """ln of the total probability of the counts that are no likelier than these; eq. 4."""
     if n0 + n1 + n2 == 0:
         return math.nan
-    step = 1 if hwe_ratio(n0, n1, n2, 1) > 1 else -1  # Towards the mode.
+    step = 1 if hwe_ratio(n0, n1, n2, UP) > 1 else -1  # Towards the mode.
     observed = log_hwe_probability(n0, n1, n2, log_factorial)
     if observed > -10:  # Most SNPs: the likelier counts are few, so subtract them from one.
         homs0, hets, homs2, likelier = float(n0), float(n1), float(n2), 0.0

@@ -142,7 +142,8 @@ def _estimate(counts: np.ndarray, out: np.ndarray) -> None:
         _, pi, theta, theta0 = fit_mixture(n, m)
         bar = _case_likelihood(n, pi, theta, theta0) + _control_likelihood(m, theta0)
         bar -= _HALF_CHI2_95
-        out[variant] = pi, theta, theta0, pi, pi, theta, theta
+        for column, value in enumerate((pi, theta, theta0, pi, pi, theta, theta)):
+            out[variant, column] = value
         ends = out[variant, 3:]
         for i in range(_THETA_POINTS + 1):  # Coarsely over all theta: there may be two modes.
             _widen(ends, n, m, i / _THETA_POINTS, theta0, bar)
