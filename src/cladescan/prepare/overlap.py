@@ -114,6 +114,12 @@ def _tally(seen: list[Comparison]) -> tuple[int, int, int]:
     return int((status <= Status.BOTH).sum()), int((status == Status.MISMATCH).sum()), possible
 
 
+def _outermost(end: list[Comparison]) -> list[Comparison]:
+    """The first stretches of an end that are enough to judge it by; none if it has too few."""
+    enough = (end[: n + 1] for n in range(len(end)) if _tally(end[: n + 1])[2] >= _ENOUGH_SITES)
+    return next(enough, [])
+
+
 def _fits(seen: list[Comparison]) -> bool:
     shared, clashing, possible = _tally(seen)
     return shared >= max(_LEAST_OVERLAP * possible, _LEAST_AGREEMENT * (shared + clashing))
@@ -153,7 +159,7 @@ def shared_span(cohort: Cohort, panel: GenotypeSource, region: Region) -> Region
     shared = np.concatenate([part.shared for part in seen])
     if not len(shared) and _tally(seen)[2] < _FEW_SITES:
         return None
-    for judged in (seen, *(end for end in (left, right) if _tally(end)[2] >= _ENOUGH_SITES)):
+    for judged in (seen, _outermost(left), _outermost(right)):
         if not _fits(judged):
             large = cohort.source.large or panel.large
             compared = [part.region for part in seen] if large else [span]
