@@ -78,8 +78,10 @@ def test_refusals(tmp_path):
     ):
         with pytest.raises(InputError, match=message):
             opened(study, panel, **options)
-    with pytest.raises(InputError, match="unphased heterozygotes.*Phase it"):
-        window_of(STUDY, write_vcf(tmp_path / "panel.vcf", unphased(STUDY)))
+    path = write_vcf(tmp_path / "panel.vcf", STUDY)
+    path.write_text(path.read_text().replace("0|1\n", "0/1\n", 1))
+    with pytest.raises(InputError, match="unphased heterozygotes, as in p399.*Phase it"):
+        window_of(STUDY, path)
 
 
 def test_an_extended_map_is_mentioned():
