@@ -18,6 +18,10 @@ from validation.haplotype_peers import haplo_em, jags, largest_z
 from validation.haplotype_studies import GridStudy, grid_study
 
 THREE_BY_THREE = ((1, 1, 1), (1, 1, 1))
+KNOWN_CONSTANTS = {  # ln Z of square grids at psi 0.5 and 1, k = 2, 3, 4, from another program.
+    3: [[11.457485, 13.517144, 15.250858], [18.925150, 19.609853, 20.231566]],
+    4: [[25.877330, 27.832986, 29.905413], [48.735016, 49.183572, 49.515699]],
+}
 HALVING = 0.5 ** np.arange(1, 7) / (1 - 0.5**6)
 
 
@@ -64,11 +68,19 @@ def enumeration(quick: bool) -> list[Check]:
 
 
 def constants(quick: bool) -> list[Check]:
+    worst = 0.0
+    for side, expected in KNOWN_CONSTANTS.items():
+        square = graph.shared_allele(np.indices((side, side)).reshape(2, -1).T)
+        found = constant.exact(square, np.array([0.5, 1.0]), 4)[1:].T
+        worst = max(worst, np.abs(found - expected).max())
     grid = np.indices((4, 4)).reshape(2, -1).T
     weights, psi = graph.shared_allele(grid), np.linspace(0, 1, 11)
     estimate = constant.integrated(weights, psi, 6, np.random.default_rng(1))
     gap = np.abs(estimate - constant.exact(weights, psi, 6)).max()
-    checks = [Check("4×4: largest error of integrated ln Z, ψ ≤ 1, k ≤ 6", gap, high=0.15)]
+    checks = [
+        Check("3×3 and 4×4: largest error of exact ln Z", worst, high=1e-6, beside="12 values"),
+        Check("4×4: largest error of integrated ln Z, ψ ≤ 1, k ≤ 6", gap, high=0.15),
+    ]
     if not quick:  # Only the right ln Z leaves k with its prior.
         haplotypes, data = grid_study(1500, 0, 1, ((1,) * 10, (1,) * 20), ploidy=1).collapsed()
         chain = PottsChain(data, potts_prior(graph.nearest(haplotypes)), np.random.default_rng(1))

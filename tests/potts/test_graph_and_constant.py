@@ -9,19 +9,14 @@ from cladescan.core.trees import LocalTrees
 from cladescan.potts import constant, graph
 from cladescan.potts.prior import potts_prior
 from tests.naive import potts as naive
+from validation.haplotypes import KNOWN_CONSTANTS
 
 
 def grid(side):
     return np.indices((side, side)).reshape(2, -1).T
 
 
-@pytest.mark.parametrize(
-    ("side", "expected"),
-    [
-        (3, [[11.457485, 13.517144, 15.250858], [18.925150, 19.609853, 20.231566]]),
-        (4, [[25.877330, 27.832986, 29.905413], [48.735016, 49.183572, 49.515699]]),
-    ],
-)
+@pytest.mark.parametrize(("side", "expected"), KNOWN_CONSTANTS.items())
 def test_exact_constant_matches_values_computed_elsewhere(side, expected):
     found = constant.exact(graph.shared_allele(grid(side)), np.array([0.5, 1.0]), 4)
     assert_allclose(found[1:].T, expected, atol=1e-6, rtol=0)

@@ -143,7 +143,7 @@ class CarChain:
     def __init__(self, model: CarModel, rng: np.random.Generator) -> None:
         self.model, self.rng, self.leaps = model, rng, 1
         bases = model.bases
-        self.deviation = 2 * rng.standard_normal(bases.pull.shape[1])
+        self.deviation = rng.normal(0, 2, len(bases.pull[0]))
         share = rng.integers(len(model.shares))
         log_scale = bases.log_scale[share] + 2 * bases.log_scale_spread * rng.standard_normal()
         self.hyper = np.array([min(log_scale, 1.0), share])

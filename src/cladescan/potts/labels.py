@@ -27,7 +27,7 @@ def scan(
     prior: PottsPrior,
     state: State,
     power: float,
-    move: int,
+    move: int | np.int64,
     k: int,
     parent: int,
     rng: np.random.Generator,
@@ -38,7 +38,7 @@ def scan(
     level, which the prior sees as label `parent`. Returns ln of the product above, split : merged.
     """
     label, level, cases, people = state.label, state.level, state.cases, state.people
-    size, absent, slots = len(label) - 1, len(level) - 1, k + abs(move)
+    size, absent, slots = len(label) - 1, len(level) - 1, k + int(move != GIBBS)
     psi, odds = prior.psi[state.discrete[PSI]], level_odds(level)
     softplus = np.empty((absent + 1, slots))  # ln(1 + odds), by the partner's slot and one's own.
     for other in range(slots):
@@ -62,7 +62,7 @@ def scan(
         case_copies, homozygotes, held, held_twice = 0.0, 0.0, 0, 0
         for entry in range(layout.start[haplotype], layout.start[haplotype + 1]):
             row, partner = layout.row[np.uint64(entry)], layout.partner[np.uint64(entry)]
-            other = np.uint64(label[partner])
+            beside = np.uint64(label[partner])
             case_copies += cases[row]
             if partner == haplotype:
                 case_copies += cases[row]
@@ -71,10 +71,10 @@ def scan(
                     rest_twice[held_twice], times_twice[held_twice] = state.odds[row], people[row]
                     held_twice += people[row] > 0
             elif layout.adjusted:
-                rest[held], times[held] = state.odds[row] * odds[other], people[row]
+                rest[held], times[held] = state.odds[row] * odds[beside], people[row]
                 held += people[row] > 0
             else:
-                partners[other] += people[row]
+                partners[beside] += people[row]
         top = -np.inf
         for slot in range(slots):
             if layout.adjusted:
@@ -110,7 +110,7 @@ def jump(
     prior: PottsPrior,
     state: State,
     power: float,
-    move: int,
+    move: int | np.int64,
     rng: np.random.Generator,
 ) -> float:
     """Split or merge in place, and return ln of the acceptance ratio; the caller may undo it.

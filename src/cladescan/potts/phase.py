@@ -86,7 +86,7 @@ def resolve(alleles: np.ndarray, phased: bool) -> Phasing:
         plausible = found.weight * people[found.genotype] > NEGLIGIBLE_PAIR
         found = found.take((plausible & (_ranks(found) < PAIRS_A_GENOTYPE)) | (_ranks(found) == 0))
         counts = found.copies(people, len(haplotypes))
-        _require_few(np.count_nonzero(counts > 0.5))
+        _require_few(int(np.sum(counts > 0.5)))
 
     # A person whose haplotypes nobody shares keeps several pairs, not one best guess.
     best = found.weight[np.searchsorted(found.genotype, found.genotype)]

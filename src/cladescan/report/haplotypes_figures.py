@@ -1,5 +1,7 @@
 """Figures of haplotype effects, their clustering, the chains and the window scan."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
@@ -67,7 +69,7 @@ def co_clustering_figure(result: HaplotypeResult) -> Figure:
         axes = figure.subplots()
         matrix = result.co_clustering[np.ix_(shown, shown)] if names else [[np.nan]]
         image = axes.imshow(matrix, vmin=0, vmax=1, cmap="Blues")
-        text = {"family": "monospace", "fontsize": 8 if len(shown) <= 30 else 6}
+        text: dict[str, Any] = {"family": "monospace", "fontsize": 8 if len(shown) <= 30 else 6}
         axes.set_xticks(range(len(names)), names, rotation=90, **text)
         axes.set_yticks(range(len(names)), names, **text)
         figure.colorbar(image, shrink=0.6, label="Chance of sharing a cluster")

@@ -69,13 +69,15 @@ class HaplotypeResult:
     @property
     def max_rhat(self) -> float:
         """The worst over the models and all windows; so is `min_ess`."""
-        scanned = [] if self.windows is None else self.windows["max_rhat"].drop_nulls()
-        return max([*scanned, *(fit.max_rhat for fit in self.posteriors.values())])
+        return max(self._diagnostics("max_rhat"))
 
     @property
     def min_ess(self) -> float:
-        scanned = [] if self.windows is None else self.windows["min_ess"].drop_nulls()
-        return min([*scanned, *(fit.min_ess for fit in self.posteriors.values())])
+        return min(self._diagnostics("min_ess"))
+
+    def _diagnostics(self, name: str) -> list[float]:
+        values = [getattr(fit, name) for fit in self.posteriors.values()]
+        return values if self.windows is None else [*values, *self.windows[name].drop_nulls()]
 
     @property
     def converged(self) -> bool:
