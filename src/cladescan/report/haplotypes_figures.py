@@ -16,6 +16,8 @@ _CLUSTER_COLOURS = (BLUE, ORANGE, GREEN, PURPLE, SKY, RED)
 
 
 def _short(name: str, most: int = 44) -> str:
+    if len(name) > most and set(name[1::2]) == {"-"}:  # One-letter alleles need no hyphens.
+        name = name[::2]
     return name if len(name) <= most else f"{name[: most // 2 - 1]}…{name[-most // 2 :]}"
 
 
@@ -55,7 +57,7 @@ def effects_figure(result: HaplotypeResult, most: int = MOST_SHOWN) -> Figure:
         copies.set_ylabel("Copies", color=GREY)
         axes.set_xlabel("Log odds ratio for one copy, against the average chromosome")
         title = f"Haplotypes of {_short(', '.join(result.markers), 60)}{_which(result, len(shown))}"
-        axes.set_title(title if result.converged else f"NOT CONVERGED. {title}", fontsize=9)
+        figure.suptitle(title if result.converged else f"NOT CONVERGED. {title}", fontsize=9)
         figure.legend(loc="outside lower center", ncols=6)
     return figure
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
+from cladescan.io.table import listing
 from cladescan.potts.clusters import certainty, cluster_effects, co_clustering, point_clusters
 from cladescan.potts.convergence import MAX_RHAT, MIN_ESS, Posterior
 from cladescan.potts.evidence import BayesFactor
@@ -227,7 +228,7 @@ class HaplotypeResult:
         return (
             f"{people['cases']:,} cases and {people['controls']:,} controls "
             f"({phase if self.run['ploidy'] == 2 else 'one chromosome each'}); "
-            f"{len(self.names):,} haplotypes of {', '.join(self.markers)}."
+            f"{len(self.names):,} haplotypes of {listing(self.markers, 30)}."
         )
 
     def summary(self) -> str:
