@@ -60,7 +60,7 @@ def share_of_scan(data: Path, scratch: Path, people: int) -> Iterator[Check]:
 def region_of_large_file(scratch: Path, sites: int) -> Iterator[Check]:
     """1,000 sites from the middle of a file of random calls, opening included."""
     prefix = scratch / "large"
-    plink("--dummy", 500, sites, "acgt", "--make-pgen", "--out", prefix)
+    plink("--dummy", 100, sites, "acgt", "--make-pgen", "--out", prefix)
     for form, ending in (("vcf bgz", ".vcf.gz"), ("bcf", ".bcf")):
         plink("--pfile", prefix, "--export", *form.split(), "--out", prefix)
         subprocess.run(["bcftools", "index", f"{prefix}{ending}"], check=True)

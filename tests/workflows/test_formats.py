@@ -116,3 +116,13 @@ def test_cases_and_controls_in_separate_files(scan, unphased, home):
         for name, code in (("cases", 2), ("controls", 1))
     )
     assert_same(scan("cases.gen.gz", command, pheno=None, controls="controls.gen.gz"), unphased)
+
+
+def test_a_truncated_study_leaves_earlier_results_whole(scan, tmp_path):
+    out = tmp_path / "results"
+    scan("s.vcf.gz", "true", out=out, report=False)
+    before = {path: path.read_bytes() for path in out.iterdir()}
+    with pytest.raises(cladescan.InputError, match="cut.vcf.gz is truncated"):
+        scan("cut.vcf.gz", "head -c -28 s.vcf.gz > cut.vcf.gz", out=out, report=False)
+    assert out / "scan.tsv" in before
+    assert {path: path.read_bytes() for path in out.iterdir()} == before

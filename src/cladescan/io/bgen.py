@@ -147,11 +147,14 @@ class BgenSource(ListedSource):
         """The chromosomes of the index; none if the file must be walked instead."""
         if not Path(self.name + ".bgi").exists():
             return []
-        totals = "SELECT count(*), max(file_start_position + size_in_bytes) FROM Variant"
-        if self._query(totals) != [(self._count, self.files[0].stat().st_size)]:
+        ends = self._query(
+            "SELECT chromosome, count(*), max(file_start_position + size_in_bytes) FROM Variant "
+            "GROUP BY 1 ORDER BY 3"
+        )
+        size = self.files[0].stat().st_size
+        if sum(count for _, count, _ in ends) != self._count or ends[-1][2] != size:
             raise self._stale()
-        order = "SELECT chromosome FROM Variant GROUP BY 1 ORDER BY min(file_start_position)"
-        names = [str(name) for (name,) in self._query(order)]
+        names = [str(name) for name, _, _ in ends]
         return [] if {"", UNNAMED, "---", "."} & set(names) else names
 
     def chromosomes(self) -> list[str]:

@@ -104,7 +104,7 @@ def codes_of_calls(calls: np.ndarray) -> np.ndarray:
     """The codes of unphased int8 counts of ALT, which are negative if missing."""
     codes = np.empty(calls.shape, np.uint8)
     for row in range(len(codes)):
-        for person in range(codes.shape[1]):
+        for person in range(calls.shape[1]):
             call = calls[row, person]
             codes[row, person] = NO_CALL if call < 0 else (call == 1) * HET + (call == 2) * HOM
     return codes
@@ -116,7 +116,7 @@ def codes_of_pairs(pairs: np.ndarray, phased: np.ndarray, alleles: np.ndarray) -
     codes = np.empty(phased.shape, np.uint8)
     for row in range(len(codes)):
         allele = np.int32(alleles[row])
-        for person in range(codes.shape[1]):
+        for person in range(phased.shape[1]):
             first, second = pairs[row, 2 * person], pairs[row, 2 * person + 1]
             one, two = first == allele, second == allele
             code = one + 2 * two + UNPHASED * ((one != two) & (phased[row, person] == 0))

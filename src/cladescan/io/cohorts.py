@@ -54,6 +54,9 @@ class CaseControlSource(GenotypeSource):
         held = "; ".join(f"{part.name} has {listing(part.chromosomes())}" for part in self._parts)
         raise InputError(f"The cases and controls share no chromosome: {held}.")
 
+    def files_of(self, chrom: str) -> list[Path]:
+        return [path for part in self._parts for path in part.files_of(chrom)]
+
     def span(self, chrom: str) -> Region:
         spans = [part.span(chrom) for part in self._parts]
         return Region(spans[0].chrom, min(s.start for s in spans), max(s.end for s in spans))

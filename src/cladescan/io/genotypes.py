@@ -62,6 +62,10 @@ class GenotypeSource(ABC):
         """Whether it names no chromosome, and so stands for whichever is asked for."""
         return self.chromosomes() == [UNNAMED]
 
+    def files_of(self, chrom: str) -> list[Path]:
+        """Every file that reading a chromosome depends on."""
+        return self.files
+
     def use_sample_file(self, listed: SampleFile) -> None:
         """Describe the people by a sample file that is in their order."""
         self.sample_file, self.samples = listed, listed.samples

@@ -110,7 +110,9 @@ def _read_tables(path: Path) -> dict[str | None, Table]:
     if "chrom" not in columns:
         return {None: table}
     chrom = frame["chrom"]
-    keys = chrom.replace_strict({name: contig_key(name) for name in chrom.unique()})
+    keys = chrom.replace_strict(
+        {name: contig_key(name.removesuffix(".0")) for name in chrom.unique()}
+    )
     groups = keys.to_frame().with_row_index().group_by("chrom", maintain_order=True).all()
     return {key: table.take(index.to_numpy()) for key, index in zip(*groups, strict=True)}
 

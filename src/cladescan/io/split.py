@@ -44,6 +44,9 @@ class SplitSource(GenotypeSource):
             self._orders[part.name] = self._order(part)
         return part, self._orders[part.name]
 
+    def files_of(self, chrom: str) -> list[Path]:
+        return self._first.files + self.part(chrom)[0].files
+
     def _order(self, part: GenotypeSource) -> np.ndarray | None:
         wanted, found = _keys(self.samples), _keys(part.samples)
         if wanted == found:

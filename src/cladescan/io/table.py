@@ -18,6 +18,7 @@ MISSING_WORDS = ["", ".", "na", "nan", "n/a", "#n/a", "#na", "null", "<na>"]
 _SEPARATORS = (";", "\t", ",", " ")  # A space stands for any run of blanks.
 ROW_NAMES = "row.names"  # Our name for a first column that has no heading.
 _TITLE_LINES = 20
+_SLICE_LINES = 50_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,6 +141,13 @@ def _separator(lines: list[str]) -> str:
     return best if merit(best)[0] else " "
 
 
+def _cut(lines: pl.Series, separator: str) -> pl.Series:
+    """A slice at a time, since polars reserves 16 bytes for each byte that it splits."""
+    slices = (lines.slice(first, _SLICE_LINES) for first in range(0, len(lines), _SLICE_LINES))
+    # Gathering copies the cells, and so gives the reserve back.
+    return pl.concat(part.str.split(separator).gather(np.arange(len(part))) for part in slices)
+
+
 def read_rows(path: Path, separator: str | None = None) -> Rows:
     """Cut a file into cells at tabs, blanks, commas or semicolons, whichever it uses."""
     text = read_text(path)
@@ -147,7 +155,7 @@ def read_rows(path: Path, separator: str | None = None) -> Rows:
         text = re.sub(r"\r+\n|\r", "\n", text)
     if "\xa0" in text:
         text = text.replace("\xa0", " ")
-    lines = pl.Series([text]).str.split("\n")[0]
+    lines = pl.Series(text.split("\n"))
     used = ~lines.str.contains(r'^(?:[\s,;"\x1a]*$|##|#\s)')
     lines = lines.filter(used)
     if lines.is_empty():
@@ -156,10 +164,11 @@ def read_rows(path: Path, separator: str | None = None) -> Rows:
     if '"' in text:
         cells = pl.Series([_split(line, separator) for line in lines], dtype=pl.List(pl.String))
     elif separator == " ":
-        lines = lines.str.replace_all("\t", " ", literal=True).str.strip_chars()
-        cells = lines.str.replace_all(" {2,}", " ").str.split(" ")
+        if "\t" in text or "  " in text:
+            lines = lines.str.replace_all("[ \t]+", " ")
+        cells = _cut(lines.str.strip_chars(), " ")
     else:
-        cells = lines.str.split(separator)
+        cells = _cut(lines, separator)
     if separator != " " and " " in text or '"' in text:
         cells = cells.list.eval(pl.element().str.strip_chars())
     return Rows(Path(path), cells, np.flatnonzero(used.to_numpy()) + 1, separator)
