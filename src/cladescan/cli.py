@@ -33,7 +33,7 @@ app = App(
 
 
 def _call(function: str, options: RunOptions, **inputs: object) -> None:
-    if options.out is None:
+    if options.out is None and not getattr(options, "dry_run", False):
         raise InputError("Say where to write the results with --out.")
     # These pools size themselves on import, which has not happened yet.
     os.environ["POLARS_MAX_THREADS"] = str(options.num_threads)

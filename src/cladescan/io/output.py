@@ -1,24 +1,38 @@
 """Writing results, so that a killed run never leaves a half-written one."""
 
 import json
+import logging
 import math
 import os
 import shutil
 import tempfile
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
 
 from cladescan.core.errors import InputError
+from cladescan.io.locks import locked
+
+log = logging.getLogger(__name__)
 
 FOLDER_FORMAT = 1
 RUN_FILE = "run.json"
+_STAGING = ".staging"  # A result that is being written.
 _READY = ".ready"  # A complete result that is being moved into place.
+_FORMULA = r"([=@]|[+-].)"
+
+Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
+
+
+def flush_to_disk(path: Path) -> None:
+    """Call before a rename, or a power cut can leave the new name on an empty file."""
+    with path.open("rb") as file:
+        os.fsync(file.fileno())
 
 
 @contextmanager
@@ -33,20 +47,26 @@ def atomic_path(path: Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
-def as_text_cells(table: pl.DataFrame) -> pl.DataFrame:
+def as_text_cells(table: Frame) -> Frame:
     """Put an apostrophe before text that a spreadsheet would run, and make NaN missing."""
     return table.with_columns(
-        pl.col(pl.String).str.replace(r"^([=@]|[+-].)", "'$1"),
+        pl.col(pl.String).str.replace(f"^{_FORMULA}", "'$1"),
         pl.col(pl.Float32, pl.Float64).fill_nan(None),
     )
 
 
-def write_table(table: pl.DataFrame, path: Path) -> None:
+def write_table(table: pl.DataFrame | pl.LazyFrame, path: Path) -> None:
     """Write tab-separated text with one header row and `NA` for missing.
 
-    Float32 columns print about seven digits, Float64 columns all of theirs.
+    Float32 columns print about seven digits, Float64 columns all of theirs. Rows are streamed.
     """
-    as_text_cells(table).write_csv(path, separator="\t", null_value="NA")
+    as_text_cells(table.lazy()).sink_csv(path, separator="\t", null_value="NA")
+
+
+def scan_table(path: Path, schema: pl.Schema) -> pl.LazyFrame:
+    """What `write_table` wrote, for a table in which no text is missing."""
+    table = pl.scan_csv(path, separator="\t", null_values="NA", schema=schema, glob=False)
+    return table.with_columns(pl.col(pl.String).fill_null("NA").str.replace(f"^'{_FORMULA}", "$1"))
 
 
 def _plain(value: Any) -> Any:
@@ -66,8 +86,16 @@ def write_json(content: Mapping[str, Any], path: Path) -> None:
 
 def read_run(folder: Path) -> dict[str, Any]:
     """The record of the finished result in this folder; empty if there is none."""
-    _finish_publishing(folder)
+    if (folder / _READY).exists():
+        with _writing(folder):
+            _finish_publishing(folder)
     return _read_record(folder)
+
+
+def _writing(folder: Path) -> AbstractContextManager[None]:
+    return locked(
+        folder / ".lock", lambda: log.info("Waiting for another run that is writing to %s.", folder)
+    )
 
 
 def _read_record(folder: Path) -> dict[str, Any]:
@@ -111,15 +139,22 @@ def check_folder(folder: Path, command: str) -> None:
 def result_folder(folder: Path, run: Mapping[str, Any]) -> Iterator[Path]:
     """Give a staging folder; on success its files and `run.json` replace the earlier result."""
     check_folder(folder, run["command"])
-    staging = Path(tempfile.mkdtemp(prefix=".staging-", dir=folder))
-    try:
-        yield staging
-        files = sorted(p.relative_to(staging).as_posix() for p in staging.rglob("*") if p.is_file())
-        write_json({"format_version": FOLDER_FORMAT, **run, "files": files}, staging / RUN_FILE)
-        staging.rename(folder / _READY)  # From here, any later run completes the move.
+    staging = folder / _STAGING
+    with _writing(folder):
         _finish_publishing(folder)
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
+        shutil.rmtree(staging, ignore_errors=True)  # What a killed run left.
+        staging.mkdir()
+        try:
+            yield staging
+            paths = [path for path in staging.rglob("*") if path.is_file()]
+            files = sorted(path.relative_to(staging).as_posix() for path in paths)
+            write_json({"format_version": FOLDER_FORMAT, **run, "files": files}, staging / RUN_FILE)
+            for path in (*paths, staging / RUN_FILE):
+                flush_to_disk(path)
+            staging.rename(folder / _READY)  # From here, any later run completes the move.
+            _finish_publishing(folder)
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
 
 
 def _finish_publishing(folder: Path) -> None:

@@ -1,5 +1,6 @@
 """Options of the genealogy commands, `scan` and `locus`."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -81,8 +82,33 @@ class ScanOptions(GenealogyOptions):
     """The most regions to follow up."""
     regions: Path | None = None
     """A BED file of regions to report and follow up, instead of those that pass the threshold."""
+    shard: str | None = None
+    """I/N: scan only share I of N, counted from 1. The same command without it gathers them."""
+    scheduler: str | None = None
+    """Run the windows on the workers of this Dask scheduler, such as tls://10.0.0.1:8786."""
+    dry_run: bool = False
+    """Only check the inputs, and estimate time, memory and disk."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.require_between("threshold", 0)
         self.require_between("max_loci", 0)
+        index, count = self.share
+        if not 1 <= index <= count:
+            raise InputError(
+                f"--shard is {self.shard!r}; expected I/N with I from 1 to N, such as 3/20."
+            )
+        if self.shard is not None and self.out is None:
+            raise InputError("--shard saves its windows for a later run, so it needs --out.")
+        if self.scheduler is not None and not re.fullmatch(r"\S+:\d+/?", self.scheduler):
+            raise InputError(
+                f"--scheduler is {self.scheduler!r}; expected an address like tls://10.0.0.1:8786."
+            )
+
+    @property
+    def share(self) -> tuple[int, int]:
+        """I and N of `shard`; zeros if it is not of that form."""
+        if self.shard is None:
+            return 1, 1
+        found = re.fullmatch(r"\s*(\d+)\s*/\s*(\d+)\s*", str(self.shard))
+        return (int(found[1]), int(found[2])) if found else (0, 0)

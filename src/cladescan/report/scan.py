@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
+from cladescan.core.region import Region
 from cladescan.report.genome import GenomeLayout, draw_manhattan, draw_qq
 from cladescan.report.page import write_page
 from cladescan.report.style import BLUE, GREY, RED, new_figure
@@ -13,6 +14,9 @@ from cladescan.results.scan import ScanResult
 
 MAX_PLOTTED_TRAITS = 12
 MAX_LISTED_REGIONS = 500
+_SPOTS = 4000  # Along the genome, ...
+_STEPS = 20  # and up to each unit of arcsinh(log10 BF).
+_QQ_STEPS = 1000  # To each unit of -log10 p.
 _BLACK = "#222222"
 KINDS = {
     "typed_log10_bf": ("Typed SNP", _BLACK, "o"),
@@ -22,24 +26,40 @@ KINDS = {
 }
 
 
+def _sketch(table: pl.LazyFrame, column: str, bases: int, *kinds: str) -> pl.DataFrame:
+    """One row for all that would be drawn on one spot, so that a genome fits in memory."""
+    spot = pl.col("pos") // bases, (_STEPS * pl.col(column).arcsinh()).round()
+    return (
+        table.group_by("chrom", *kinds, spot[0].alias("x"), spot[1].alias("y"))
+        .agg(pl.min("pos"), pl.max(column))
+        .sort("chrom", "pos", column)
+        .collect(engine="streaming")
+    )
+
+
 def genome_figure(result: ScanResult, trait: str) -> Figure:
     """Bayes factors of SNPs above those of the genealogy."""
-    scan, snps = result.scan.filter(trait=trait), result.snps.filter(trait=trait)
-    both = pl.concat([table.select("chrom", "pos") for table in (snps, scan)])
-    layout = GenomeLayout.of(both["chrom"], both["pos"].to_numpy())
+    scan, snps = result.lazy("scan").filter(trait=trait), result.lazy("snps").filter(trait=trait)
+    spans = [Region.parse(text) for text in result.run["scanned"]]
+    layout = GenomeLayout.of(
+        pl.Series([span.chrom for span in spans] * 2),
+        np.array([span.start for span in spans] + [span.end for span in spans]),
+    )
+    bases = max(1, int(layout.span * 1e6 / _SPOTS))
+    points = _sketch(snps, "log10_bf", bases, "typed")
     with new_figure(9, 4.6) as figure:
         upper, lower = figure.subplots(2, sharex=True, sharey=True)
         series = (
-            (upper, scan, "log10_bf2", "log10_bf2"),
-            (upper, scan, "log10_bf1", "log10_bf1"),
-            (lower, snps.filter(typed=False), "log10_bf", "imputed_log10_bf"),
-            (lower, snps.filter(typed=True), "log10_bf", "typed_log10_bf"),
+            (upper, _sketch(scan, "log10_bf2", bases), "log10_bf2", "log10_bf2"),
+            (upper, _sketch(scan, "log10_bf1", bases), "log10_bf1", "log10_bf1"),
+            (lower, points.filter(typed=False), "log10_bf", "imputed_log10_bf"),
+            (lower, points.filter(typed=True), "log10_bf", "typed_log10_bf"),
         )
         for axes, table, column, kind in series:
             label, color, _ = KINDS[kind]
-            points = table["chrom"], table["pos"].to_numpy(), table[column].to_numpy()
+            drawn = table["chrom"], table["pos"].to_numpy(), table[column].to_numpy()
             draw_manhattan(
-                axes, *points, layout=layout, label=label, color=color, threshold=result.threshold
+                axes, *drawn, layout=layout, label=label, color=color, threshold=result.threshold
             )
         for axes in (upper, lower):
             axes.set_ylabel("log10 Bayes factor")
@@ -51,11 +71,18 @@ def genome_figure(result: ScanResult, trait: str) -> Figure:
 
 def qq_figure(result: ScanResult, trait: str) -> Figure:
     """Typed and imputed SNPs' p-values against their null."""
-    snps = result.snps.filter(trait=trait)
+    tallies = (
+        result.lazy("snps")
+        .filter(trait=trait)
+        .group_by("typed", (pl.col("mlog10p") * _QQ_STEPS).round() / _QQ_STEPS)
+        .len()
+        .collect(engine="streaming")
+    )
     with new_figure(3.8, 3.4) as figure:
         axes = figure.subplots()
         for typed, kind in ((False, "imputed_log10_bf"), (True, "typed_log10_bf")):
-            draw_qq(axes, snps.filter(typed=typed)["mlog10p"].to_numpy(), *KINDS[kind][:2])
+            values, counts = tallies.filter(typed=typed).select("mlog10p", "len")
+            draw_qq(axes, values.to_numpy(), *KINDS[kind][:2], weights=counts.to_numpy())
         axes.set_title(trait, loc="left")
         if axes.lines:
             axes.legend(markerscale=2)
@@ -89,12 +116,13 @@ def comparison_figure(regions: pl.DataFrame) -> Figure:
 
 def write_scan_report(result: ScanResult, folder: Path) -> None:
     """Write report.html, after the folders of the loci, whose figures it embeds."""
-    peak = result.scan.group_by("trait").agg(pl.max("log10_bf2"))
+    peak = (
+        result.lazy("scan").group_by("trait").agg(pl.max("log10_bf2")).collect(engine="streaming")
+    )
     strongest = result.checks.join(peak, "trait", "left", maintain_order="left").sort(
         "log10_bf2", descending=True, nulls_last=True, maintain_order=True
     )
     plotted = strongest["trait"].head(MAX_PLOTTED_TRAITS)
-    has_points = set(result.scan["trait"].unique()) | set(result.snps["trait"].unique())
     write_page(
         "scan.html",
         folder / "report.html",
@@ -106,9 +134,7 @@ def write_scan_report(result: ScanResult, folder: Path) -> None:
             for row in result.loci
         },
         figures={
-            trait: (genome_figure(result, trait), qq_figure(result, trait))
-            for trait in plotted
-            if trait in has_points
+            trait: (genome_figure(result, trait), qq_figure(result, trait)) for trait in plotted
         },
         comparison=comparison_figure(result.regions) if len(result.regions) > 1 else None,
         checks=result.checks.drop("warning"),

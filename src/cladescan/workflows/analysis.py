@@ -56,12 +56,13 @@ class Analysis:
         """Read and harmonise one stretch, with its flanks."""
         return prepare_window(self.cohort, self.reference, core, self.options)
 
-    def counts(self, sites: pl.DataFrame) -> dict[str, Any]:
+    def counts(self, sites: pl.DataFrame | pl.LazyFrame) -> dict[str, Any]:
         """For run.json: how many people and sites were used and dropped."""
-        statuses = sites["status"].value_counts().sort("count", "status", descending=True)
+        tally = sites.lazy().group_by("status").len().sort("len", "status", descending=True)
+        statuses = dict(tally.collect(engine="streaming").rows())
         return {
             "samples": self.cohort.counts,
-            "sites": {"in_all": len(sites), **dict(statuses.rows())},
+            "sites": {"in_all": sum(statuses.values()), **statuses},
             "panel_haplotypes": self.reference.num_haplotypes,
             "notes": self.cohort.notes + self.reference.notes,
         }

@@ -1,47 +1,55 @@
 """`cladescan scan`: Bayes factors along the genome."""
 
+import logging
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
-
-import polars as pl
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 from cladescan.association.null_model import make_design
-from cladescan.core.errors import InputError
 from cladescan.core.genetic_map import GeneticMap
 from cladescan.core.genotypes import Panel, Study
 from cladescan.core.traits import Trait
-from cladescan.io.output import check_folder, result_folder, write_table
+from cladescan.io.fingerprint import Stamps
+from cladescan.io.output import check_folder
 from cladescan.options.scan import ScanOptions
-from cladescan.prepare.window import unscanned_sites
-from cladescan.results.scan import ScanResult
-from cladescan.workflows.analysis import (
-    Analysis,
-    FilePath,
-    Inputs,
-    in_genome_order,
-    keeping_sites,
-    open_analysis,
-)
+from cladescan.results.scan import ScanPlan, ScanResult, ShardResult
+from cladescan.workflows.analysis import FilePath, Inputs, keeping_sites, open_analysis
 from cladescan.workflows.job import progress, running
-from cladescan.workflows.locus_files import write_locus
-from cladescan.workflows.scan_checks import check_table
-from cladescan.workflows.scan_loci import follow_up
-from cladescan.workflows.scan_regions import named_regions, passing_regions, region_table
-from cladescan.workflows.scan_window import WindowTables, scan_tiles, window_tables
+from cladescan.workflows.scan_cluster import connected, run_on_cluster
+from cladescan.workflows.scan_fingerprint import fingerprint, input_files
+from cladescan.workflows.scan_gather import gather, publish
+from cladescan.workflows.scan_parts import HeldParts, Parts, SavedParts
+from cladescan.workflows.scan_plan import plan
+from cladescan.workflows.scan_regions import named_regions
+from cladescan.workflows.scan_tasks import length, run_here
+from cladescan.workflows.scan_window import scan_tiles
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+log = logging.getLogger(__name__)
 
 
+@overload
+def scan(study: FilePath | Study, *, dry_run: Literal[True], **options: Any) -> ScanPlan: ...
+@overload
+def scan(study: FilePath | Study, *, shard: str, **options: Any) -> ShardResult: ...
+@overload
+def scan(study: FilePath | Study, **options: Any) -> ScanResult: ...
 def scan(
     study: FilePath | Study,
     *,
     panel: FilePath | Panel | None = None,
     map: FilePath | GeneticMap | None = None,
     traits: Sequence[Trait] | None = None,
+    client: "Client | None" = None,
     **options: Any,
-) -> ScanResult:
+) -> ScanResult | ShardResult | ScanPlan:
     """Test for one and two mutations on the panel's genealogy, and every typed and imputed SNP.
 
-    `options` are the fields of `ScanOptions`. Files are written only if `out` is given.
+    `options` are the fields of `ScanOptions`. Files are written only if `out` is given; then the
+    same call resumes a scan that was cut short. With a Dask `client`, its workers do the windows.
 
     >>> import cladescan
     >>> data = cladescan.example()
@@ -51,64 +59,42 @@ def scan(
     >>> len(result.regions), result.scan.columns
     (1, ['trait', 'chrom', 'pos', 'log10_bf1', 'log10_bf2'])
     """
-    chosen = ScanOptions(**options)
+    chosen, inputs = ScanOptions(**options), Inputs(study, panel, map, traits)
     out = None if chosen.out is None else Path(chosen.out)
-    with running("scan", chosen, study=study, panel=panel, map=map) as job:
-        if out is not None:
+    with ExitStack() as stack:
+        job = stack.enter_context(running("scan", chosen, study=study, panel=panel, map=map))
+        client = stack.enter_context(connected(client, inputs, chosen))
+        if out is not None and (out.exists() or not chosen.dry_run):
             check_folder(out, "scan")
-        with keeping_sites(out):
-            analysis = open_analysis(Inputs(study, panel, map, traits), chosen)
-            wanted = named_regions(chosen.regions, analysis) if chosen.regions else None
-            tables = _scan_windows(analysis)
-        if tables.scan.is_empty() and tables.snps.is_empty():
-            raise InputError(
-                "Nothing was left to test: the region holds no multiple of --spacing and no "
-                "variant that passes quality control. Widen --region."
-            )
-        grid, snps = tables.scan.lazy(), tables.snps.lazy()
-        if wanted is None:
-            wanted = passing_regions(grid, snps, chosen.threshold)
-        regions, loci = follow_up(analysis, region_table(grid, snps, wanted, analysis), job, chosen)
-        outside = unscanned_sites(analysis.cohort, analysis.regions, chosen.region)
-        sites = in_genome_order(pl.concat([tables.sites, outside]), analysis)
-        checks = check_table(analysis.models, snps, tables.fit)
-        record = job.record(**analysis.counts(sites))
-        result = ScanResult(
-            tables.scan, tables.snps, regions, sites, checks, loci, chosen.threshold, record, out
-        )
-        if out is not None:
-            _write(result, out, chosen)
-    return result
+        with keeping_sites(None if chosen.dry_run else out):
+            analysis = open_analysis(inputs, chosen)
+        wanted = named_regions(chosen.regions, analysis) if chosen.regions else None
+        design = make_design(analysis.models)
+        tiles = scan_tiles(analysis, design)
 
+        stamps = Stamps(input_files(analysis))
+        marks = fingerprint(analysis, inputs) if out or client else {}
+        saved = None if out is None else SavedParts(tiles, out, marks, stamps)
+        parts: Parts = saved or HeldParts(tiles)
+        if saved:
+            saved.note_others()
+            if not chosen.dry_run:
+                stack.enter_context(saved.in_use(as_shard=chosen.shard is not None))
+        index, count = chosen.share
+        own = tiles[index - 1 :: count]
+        to_do = [tile for tile in own if not parts.has(tile)]
+        if chosen.dry_run:
+            return plan(analysis, design, tiles, to_do, out)
+        if resumed := len(own) - len(to_do):
+            log.info(f"{resumed:,} of {len(own):,} windows were finished by earlier runs.")
 
-def _scan_windows(analysis: Analysis) -> WindowTables:
-    design = make_design(analysis.models)
-    tiles, parts = scan_tiles(analysis, design), []
-    with progress("Scanning", len(tiles)) as advance:
-        for tile in tiles:
-            window = analysis.window(tile)
-            parts.append(
-                window_tables(analysis, design, window, analysis.options.num_threads, advance)
-            )
-    fit = parts[0].fit
-    for part in parts[1:]:
-        fit += part.fit
-    scan, snps, sites = (
-        pl.concat(getattr(part, name) for part in parts) for name in ("scan", "snps", "sites")
-    )
-    return WindowTables(scan, snps, sites, fit)
-
-
-def _write(result: ScanResult, out: Path, options: ScanOptions) -> None:
-    with result_folder(out, result.run) as folder:
-        write_table(result.scan, folder / "scan.tsv")
-        write_table(result.snps, folder / "snp_bfs.tsv")
-        write_table(result.regions, folder / "regions.tsv")
-        write_table(result.sites, folder / "sites.tsv")
-        write_table(result.checks, folder / "checks.tsv")
-        for row, locus in result.loci.items():
-            write_locus(locus, folder / result.regions["folder"][row], options.report)
-        if options.report:
-            from cladescan.report.scan import write_scan_report
-
-            write_scan_report(result, folder)
+        with progress("Scanning", sum(length(tile) for tile in to_do)) as advance:
+            if client and to_do:
+                run_on_cluster(client, inputs, chosen, marks, to_do, parts, advance)
+            else:
+                run_here(analysis, design, to_do, parts, advance)
+        if saved and chosen.shard is not None:
+            finished = sum(saved.has(tile) for tile in tiles)
+            return ShardResult(f"{index}/{count}", len(own), finished, len(tiles), saved.folder)
+        result = gather(analysis, parts, wanted, job, chosen, resumed)
+        return result if out is None else publish(result, out, job, chosen.report)

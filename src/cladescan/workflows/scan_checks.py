@@ -21,8 +21,8 @@ _SCHEMA = {
 
 def check_table(models: Sequence[NullModel], snps: pl.LazyFrame, fit: pl.DataFrame) -> pl.DataFrame:
     """`fit` has each person's log likelihood and number of calls, summed over the windows."""
-    medians = snps.filter("typed").group_by("trait").agg(pl.median("mlog10p"), pl.len()).collect()
-    typed = {trait: (median, count) for trait, median, count in medians.rows()}
+    medians = snps.filter("typed").group_by("trait").agg(pl.median("mlog10p"), pl.len())
+    typed = {trait: rest for trait, *rest in medians.collect(engine="streaming").rows()}
     rows = []
     for model in models:
         name, signs = model.trait.name, []

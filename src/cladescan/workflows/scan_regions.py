@@ -9,6 +9,7 @@ from cladescan.core.errors import InputError
 from cladescan.core.region import Region, contig_key
 from cladescan.io.features import read_features
 from cladescan.workflows.analysis import Analysis, in_genome_order
+from cladescan.workflows.scan_parts import Parts
 
 MERGE_WITHIN = 250_000  # Hits nearer than this are one region.
 _AROUND_A_POSITION = 100_000
@@ -72,16 +73,14 @@ def passing_regions(scan: pl.LazyFrame, snps: pl.LazyFrame, threshold: float) ->
         .with_columns(run=run)
         .group_by("trait", "chrom", "run", maintain_order=True)
         .agg(start=pl.min("pos"), end=pl.max("pos"))
-        .collect()
+        .collect(engine="streaming")
     )
     return [
         Wanted(trait, Region(chrom, start, end)) for trait, chrom, _, start, end in spans.rows()
     ]
 
 
-def region_table(
-    scan: pl.LazyFrame, snps: pl.LazyFrame, regions: list[Wanted], analysis: Analysis
-) -> pl.DataFrame:
+def region_table(parts: Parts, regions: list[Wanted], analysis: Analysis) -> pl.DataFrame:
     """The best of each kind of evidence in each region, in the order of the genome."""
     rows, spacing = [], analysis.options.spacing
     for trait, region, label in regions:
@@ -93,15 +92,13 @@ def region_table(
             "end": region.end,
         }
         row |= {"name": label, "pos": (region.start + region.end) // 2}
-        mine = (pl.col("trait") == trait) & (pl.col("chrom") == chrom)
-        near_grid, near_snps = region.widened(spacing - 1), region.widened(SNP_MARGIN)
-        grid = scan.filter(mine, pl.col("pos").is_between(near_grid.start, near_grid.end)).collect()
+        grid = parts.within("scan", region.widened(spacing - 1)).filter(trait=trait).collect()
         if len(grid):
             one, two = grid["log10_bf1"].to_numpy(), grid["log10_bf2"].to_numpy()
             odds_of_one = 10.0 ** min(float(one.max() - two.max()), 30)
             row |= {"pos": grid["pos"][int(two.argmax())], "prob_two": 1 / (1 + odds_of_one)}
             row |= {"log10_bf1": float(one.max()), "log10_bf2": float(two.max())}
-        near = snps.filter(mine, pl.col("pos").is_between(near_snps.start, near_snps.end)).collect()
+        near = parts.within("snps", region.widened(SNP_MARGIN)).filter(trait=trait).collect()
         for kind, typed in (("typed", True), ("imputed", False)):
             best = near.filter(typed=typed).sort("log10_bf", descending=True, maintain_order=True)
             for snp in best.head(1).iter_rows(named=True):

@@ -32,14 +32,22 @@ class WindowTables:
     fit: pl.DataFrame  # A row a person: log_likelihood, and the number of sites called.
 
 
-def scan_tiles(analysis: Analysis, design: Design) -> list[Region]:
-    """Fixed tiles of the genome: 5 Mb, or less where a window's sums would be too large."""
-    stops_per_base = 1 / min(analysis.options.spacing, 5000)
+def _stops(analysis: Analysis, bases: int) -> float:
+    return bases / min(analysis.options.spacing, 5000)
+
+
+def sums_bytes(analysis: Analysis, design: Design, bases: int) -> float:
+    """The size of one thread's running sums over a window of this length."""
     powers = 4 * len(design.groups) * (1 + analysis.trees.count)
     stop_bytes = 4 * analysis.reference.num_haplotypes * (design.columns.shape[1] + powers)
+    return _stops(analysis, bases) * stop_bytes
+
+
+def scan_tiles(analysis: Analysis, design: Design) -> list[Region]:
+    """Fixed tiles of the genome: 5 Mb, or less where a window's sums would be too large."""
     size = TILE_BASES
     while size > 200_000 and (
-        size * stops_per_base > 2500 or size * stops_per_base * stop_bytes > _SUMS_BYTES
+        _stops(analysis, size) > 2500 or sums_bytes(analysis, design, size) > _SUMS_BYTES
     ):
         size //= 2
     return [tile for region in analysis.regions for tile in region.tiles(size)]

@@ -1,0 +1,54 @@
+"""How much memory windows take, and so how many may run side by side."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from cladescan.association.null_model import Design
+from cladescan.core.region import Region
+from cladescan.prepare.thinning import BIN_BASES, sites_per_bin
+from cladescan.workflows.analysis import Analysis
+from cladescan.workflows.scan_window import sums_bytes
+
+_PROBES = 3
+_CALL_COPIES = 4  # Of a window's calls, while they are joined and harmonised.
+_PANEL_COPIES = 4
+_WINDOW_BYTES = 100e6  # Chunks being read and tested, and the tables.
+_SHARE_OF_MEMORY = 0.5
+
+
+def available_memory() -> float:
+    """The bytes that this job was given, by the machine, its container and SLURM."""
+    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
+    with suppress(OSError, ValueError):
+        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    with suppress(KeyError, ValueError):
+        limits.append(int(os.environ["SLURM_MEM_PER_NODE"]) << 20)
+    with suppress(KeyError, ValueError):
+        cpus = int(os.environ.get("SLURM_CPUS_PER_TASK", 1))
+        limits.append(cpus * int(os.environ["SLURM_MEM_PER_CPU"]) << 20)
+    return min(filter(None, limits))
+
+
+def window_bytes(analysis: Analysis, design: Design, tile: Region, threads: int = 1) -> float:
+    """About the most that a window holds at once."""
+    cohort, reference = analysis.cohort, analysis.reference
+    read = reference.genetic_map(tile.chrom).flanked(tile)
+    people, tips = len(cohort.people), reference.num_haplotypes
+    most = sites_per_bin(cohort.imputed, people) * (read.end - read.start) / BIN_BASES
+    typed = min(len(cohort.source.variants(read)), most)
+    calls = typed * people * (3 if cohort.phased else 1)
+    panel = len(reference.source.variants(read)) * tips
+    sums = sums_bytes(analysis, design, tile.end - tile.start + 1)
+    return _WINDOW_BYTES + _CALL_COPIES * calls + _PANEL_COPIES * panel + threads * sums
+
+
+def windows_at_once(analysis: Analysis, design: Design, tiles: Sequence[Region]) -> int:
+    """One for each thread, if they fit in half of the job's memory."""
+    most = min(analysis.options.num_threads, len(tiles))
+    if most <= 1:
+        return 1
+    probes = tiles[: -1 : max(1, len(tiles) // _PROBES)]
+    largest = max(window_bytes(analysis, design, tile) for tile in probes)
+    return max(1, min(most, int(_SHARE_OF_MEMORY * available_memory() / largest)))
