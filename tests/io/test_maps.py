@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cladescan.copying.model import switch_probability
 from cladescan.core.errors import InputError
 from cladescan.core.genetic_map import GeneticMap
 from cladescan.io.maps import open_maps
@@ -121,3 +122,10 @@ def test_a_map_for_each_chromosome(tmp_path):
 def test_a_map_goes_on_at_its_mean_rate(tmp_path):
     found = open_maps(written(tmp_path / "map.txt", "plink")).of("20")
     np.testing.assert_allclose(found.at(np.array([500_000, 4_000_000])), [-0.25, 3.25])
+
+
+def test_a_flat_stretch_can_still_be_crossed(tmp_path):
+    found = open_maps(written(tmp_path / "map.txt", "plink")).of("20")
+    flat = np.diff(found.at(np.array([1_100_000, 1_400_000])))
+    assert flat == 0
+    assert 0 < switch_probability(flat, 120, 11418) < 1e-6
