@@ -12,7 +12,6 @@ import numpy as np
 import pytest
 
 from cladescan.core.errors import InputError
-from cladescan.io.intervals import read_bed_intervals
 from cladescan.io.maps import open_maps
 from cladescan.io.source import open_genotypes
 from cladescan.io.table import read_table
@@ -117,8 +116,6 @@ def test_tables_and_maps(tmp_path, separator):
         with suppress(InputError):
             table = read_table(path)
             assert all(len(table.numbers(name, False)) == len(table) for name in table.names)
-        with suppress(InputError):
-            assert all(region.start <= region.end + 1 for region in read_bed_intervals(path))
         with suppress(InputError):
             found = open_maps(path).of("20")
             changed = [clean.get(pos) != cm for pos, cm in zip(found.pos, found.cm, strict=True)]

@@ -8,8 +8,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cladescan.core.errors import InputError
-from cladescan.core.region import Region
-from cladescan.io.intervals import read_bed_intervals
 from cladescan.io.sample_files import read_sample_file
 from cladescan.io.table import read_table
 
@@ -90,10 +88,3 @@ def test_sample_files(file, text, families, traits):
     listed = read_sample_file(file(text))
     assert (list(listed.samples.iid), listed.trait_names) == (["007", "7"], traits)
     assert families == (None if listed.samples.fid is None else list(listed.samples.fid))
-
-
-def test_intervals(file):
-    path = file("track name=x\nchr1\t0\t10\nchr2\t5\t7\tgene\n")
-    assert read_bed_intervals(path) == [Region("chr1", 1, 10), Region("chr2", 6, 7)]
-    with pytest.raises(InputError, match="line 2"):
-        read_bed_intervals(file("1 0 10\n1 9 3\n"))
