@@ -19,10 +19,21 @@ _SCHEMA = {
 }
 
 
+def _typed_medians(snps: pl.LazyFrame) -> dict[str, tuple[float, int]]:
+    """Each trait's median -log10 p and number of tests, from a tally that stays small."""
+    value, count = pl.col("mlog10p"), pl.col("len")
+    tallies = snps.filter("typed", value.is_not_null()).group_by("trait", value.round(4)).len()
+    lower, upper = 2 * count.cum_sum() >= count.sum(), 2 * count.cum_sum() > count.sum()
+    median = (value.filter(lower).first() + value.filter(upper).first()) / 2
+    found = (
+        tallies.collect(engine="streaming").sort(value).group_by("trait").agg(median, count.sum())
+    )
+    return {trait: (middle, tests) for trait, middle, tests in found.rows()}
+
+
 def check_table(models: Sequence[NullModel], snps: pl.LazyFrame, fit: pl.DataFrame) -> pl.DataFrame:
     """`fit` has each person's log likelihood and number of calls, summed over the windows."""
-    medians = snps.filter("typed").group_by("trait").agg(pl.median("mlog10p"), pl.len())
-    typed = {trait: rest for trait, *rest in medians.collect(engine="streaming").rows()}
+    typed = _typed_medians(snps)
     rows = []
     for model in models:
         name, signs = model.trait.name, []
