@@ -9,6 +9,7 @@ from cladescan.io.features import read_features
     [
         ("a.bed", "track name=genes\nchr7\t99\t200\tIL23R\t0\t+\n"),
         ("a.txt", "chr7:100-200 IL23R\n"),
+        ("a.csv", "chr,start,end,gene\n7.0,100.0,200.0,IL23R\n"),
         ("a.tsv", "#chrom\tchromStart\tchromEnd\tname\nchr7\t99\t200\tIL23R\n"),
         ("a.csv", '\ufeffKnown loci\r\n\r\nGene;CHR;Start;End\r\n"IL23R";07;100;2e+02\r\n'),
     ],

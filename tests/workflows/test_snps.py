@@ -127,6 +127,9 @@ def test_chunks_tiles_threads_and_storage_change_nothing(folder, tmp_path, monke
     monkeypatch.setattr(snps_table, "_BATCH_ROWS", 40)
     monkeypatch.setattr(snps_table, "MOST_ROWS_HELD", 50)
     pieces = cladescan.snps(folder / "study.bed", threads=2, out=tmp_path, **options)
+    monkeypatch.setattr(snps_reading, "CHUNK_GENOTYPES", 20 * len(STATUS))
+    monkeypatch.setattr(snps_linkage, "_TILE", 220_000)
+    assert_same(whole, cladescan.snps(STUDY, threads=2, **options))
     assert "Csv SCAN" in pieces.table.explain()
     assert_same(whole, pieces)
     assert "\n'=1+1\t7\t" in (tmp_path / "snps.tsv").read_text()
@@ -239,6 +242,16 @@ def test_bad_input_leaves_the_earlier_result_whole(folder, result, options, mess
     with pytest.raises(InputError, match=message):
         cladescan.snps(folder / "study.bed", pheno=folder / "traits.csv", out=out, **options)
     assert {path.name: path.read_bytes() for path in out.iterdir()} == before
+
+
+def test_repeated_and_unknown_positions_keep_every_row(tmp_path, monkeypatch):
+    monkeypatch.setattr(snps_reading, "CHUNK_GENOTYPES", len(STATUS))
+    some = STUDY.take(slice(18, 26))
+    some = replace(some, variants=replace(some.variants, pos=np.array([0, 0, 5, 5, 5, 5, 5, 9])))
+    for study in (some, save(tmp_path, [some])):
+        result = cladescan.snps(study, traits=[TRAIT])
+        assert result.snps["id"].to_list() == some.variants.id.tolist()
+        assert result.headline()["id"].to_list() == ["mixed"]
 
 
 def test_an_input_is_never_overwritten(folder, tmp_path):

@@ -39,7 +39,7 @@ def read_features(path: Path) -> pl.DataFrame:
     start += bool(zero_based) & (start < end)
     if (backwards := end < start).any():
         raise table.error(int(backwards.argmax()), "the interval ends before it starts.")
-    chrom = table.series("chrom")
+    chrom = table.series("chrom").str.strip_suffix(".0")  # As pandas saves a column with gaps.
     names = table.series("name") if table.find("name") else pl.repeat("", len(table), eager=True)
     features = pl.DataFrame(
         {

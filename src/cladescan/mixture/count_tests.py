@@ -37,12 +37,12 @@ _LOG_EXACT_BELOW = math.log(EXACT_BELOW)
 _LOG_EXACT_ABOVE = math.log(1e-100)  # No decision turns on the last digits of a smaller p.
 
 
-@kernel
+@kernel(allocates=False)
 def _whole(counts: tuple[float, float, float]) -> tuple[int, int, int]:
     return int(counts[0] + 0.5), int(counts[1] + 0.5), int(counts[2] + 0.5)
 
 
-@kernel
+@kernel(allocates=False)
 def _test_tables(
     counts: np.ndarray,
     calibrated: bool,

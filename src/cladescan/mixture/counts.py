@@ -32,14 +32,14 @@ def count_words(words: np.ndarray, mask: np.ndarray) -> tuple[int, int, int]:
     return np.int64(both), np.int64(high - both), np.int64(low - both)  # type: ignore[return-value]
 
 
-@kernel(inline=True)
+@kernel(inline=True, allocates=False)
 def copy_row(packed: np.ndarray, row: int, buffer: np.ndarray) -> None:
     """Put a row in a buffer of whole words, given as bytes."""
     for byte in range(packed.shape[1]):
         buffer[byte] = packed[row, byte]
 
 
-@kernel
+@kernel(allocates=False)
 def _count_packed(
     packed: np.ndarray,
     rows: np.ndarray,

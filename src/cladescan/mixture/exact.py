@@ -21,7 +21,7 @@ _NEGLIGIBLE = 1e-9
 Table = tuple[int, int, int]
 
 
-@kernel
+@kernel(allocates=False)
 def _fill_tables(tables: np.ndarray) -> None:
     for k in range(1, tables.shape[1]):
         tables[0, k], tables[1, k] = math.lgamma(k + 1.0), k * math.log(k)
@@ -34,14 +34,14 @@ def log_tables(people: int) -> np.ndarray:
     return tables
 
 
-@kernel(inline=True)
+@kernel(inline=True, allocates=False)
 def _log_hypergeometric(hits: int, marked: int, rest: int, drawn: int, f: np.ndarray) -> float:
     ways = f[marked] - f[hits] - f[marked - hits] + f[rest] - f[drawn - hits]
     ways -= f[rest - drawn + hits]
     return ways - f[marked + rest] + f[drawn] + f[marked + rest - drawn]
 
 
-@kernel
+@kernel(allocates=False)
 def _log_upper_tail(hits: int, marked: int, rest: int, drawn: int, f: np.ndarray) -> float:
     """ln P(at least `hits` of the drawn are marked)."""
     if hits > min(marked, drawn):
@@ -60,18 +60,18 @@ def _log_upper_tail(hits: int, marked: int, rest: int, drawn: int, f: np.ndarray
     return math.log1p(-math.exp(tail)) if holds_mode else tail
 
 
-@kernel(inline=True)
+@kernel(inline=True, allocates=False)
 def _split(part: int, total: int, xlogx: np.ndarray) -> float:
     return xlogx[part] + xlogx[total - part] - xlogx[total]
 
 
-@kernel(inline=True)
+@kernel(inline=True, allocates=False)
 def _as_counts(n0: float, n1: float, n2: float, t: Table) -> tuple[Counts, Counts]:
     cases = float(n0), float(n1), float(n2)
     return cases, (t[0] - cases[0], t[1] - cases[1], t[2] - cases[2])
 
 
-@kernel
+@kernel(allocates=False)
 def _additive_statistic(kind: int, copies: int, cases: int, t: Table) -> float:
     """The trend score or additive likelihood ratio, which depend on the cases' ALT count alone."""
     n2 = max(0.0, copies - cases, (copies - t[1]) / 2)  # Any table will do, even in halves.
@@ -79,7 +79,7 @@ def _additive_statistic(kind: int, copies: int, cases: int, t: Table) -> float:
     return trend_score(n, m) if kind == TREND else additive_fit(n, m)[0]
 
 
-@kernel
+@kernel(allocates=False)
 def _additive_end(kind: int, step: int, limit: float, cases: int, t: Table) -> int:
     """The furthest ALT count in cases, going down (-1) or up (+1), with a statistic under limit."""
     mean = cases * (t[1] + 2 * t[2]) / sum(t)
@@ -94,7 +94,7 @@ def _additive_end(kind: int, step: int, limit: float, cases: int, t: Table) -> i
     return inside
 
 
-@kernel
+@kernel(allocates=False)
 def _genotypic_end(step: int, room: float, drawn: int, t: Table, xlogx: np.ndarray) -> int:
     """The furthest n1, of `drawn` = n0 + n1, whose two classes' log likelihood is under `room`."""
     below_mean = drawn * t[1] // max(t[0] + t[1], 1)
@@ -107,7 +107,7 @@ def _genotypic_end(step: int, room: float, drawn: int, t: Table, xlogx: np.ndarr
     return inside
 
 
-@kernel
+@kernel(allocates=False)
 def _first_concave(n2: int, drawn: int, t: Table) -> int:
     """The least n1 at which the robust test is the additive one."""
     convex, concave = max(0, drawn - t[0]) - 1, min(drawn, t[1]) + 1
@@ -118,7 +118,7 @@ def _first_concave(n2: int, drawn: int, t: Table) -> int:
     return concave
 
 
-@kernel
+@kernel(allocates=False)
 def log_p_given_genotypes(kind: int, stat: float, n: Table, m: Table, tables: np.ndarray) -> float:
     """ln p of the TREND, GENOTYPIC or ROBUST statistic, given the pooled genotype counts."""
     f, xlogx = tables[0], tables[1]
@@ -154,7 +154,7 @@ def log_p_given_genotypes(kind: int, stat: float, n: Table, m: Table, tables: np
     return min(total, 0.0)
 
 
-@kernel(inline=True)
+@kernel(inline=True, allocates=False)
 def _falls_short(n2: int, a: int, cases: int, room: float, xlogx: np.ndarray) -> bool:
     """Whether the cases' free log likelihood is under `room`, or they have no excess at all."""
     n1 = a - 2 * n2
@@ -162,7 +162,7 @@ def _falls_short(n2: int, a: int, cases: int, room: float, xlogx: np.ndarray) ->
     return 4 * cases * n2 <= a * a or free < room
 
 
-@kernel
+@kernel(allocates=False)
 def _lrth_upwards(
     limit: float, first: int, alt: int, ref: int, cases: int, tables: np.ndarray
 ) -> float:
@@ -207,7 +207,7 @@ def _lrth_upwards(
     return total
 
 
-@kernel
+@kernel(allocates=False)
 def log_p_given_alleles(stat: float, n: Table, m: Table, tables: np.ndarray) -> float:
     """ln p of the paper's LRT-H, given the pooled allele counts and Hardy-Weinberg equilibrium.
 

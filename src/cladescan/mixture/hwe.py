@@ -14,7 +14,7 @@ _TIE = 1e-7  # Probabilities this close, relatively, are equal.
 _NEGLIGIBLE = 1e-11
 
 
-@kernel
+@kernel(allocates=False)
 def log_hwe_probability(n0: int, n1: int, n2: int, log_factorial: np.ndarray) -> float:
     """ln P(these genotype counts | their allele counts); eq. 3 of Xu and Pan."""
     f, size = log_factorial, n0 + n1 + n2
@@ -22,7 +22,7 @@ def log_hwe_probability(n0: int, n1: int, n2: int, log_factorial: np.ndarray) ->
     return genotypes + f[n1 + 2 * n2] + f[n1 + 2 * n0] - f[2 * size]
 
 
-@kernel(inline=True)
+@kernel(inline=True, allocates=False)
 def hwe_ratio(homs0: float, hets: float, homs2: float, step: int) -> float:
     """What the probability is multiplied by when each homozygote count moves by `step`, +-1."""
     if step > 0:
@@ -30,7 +30,7 @@ def hwe_ratio(homs0: float, hets: float, homs2: float, step: int) -> float:
     return 4 * homs0 * homs2 / ((hets + 1) * (hets + 2))
 
 
-@kernel
+@kernel(allocates=False)
 def log_hwe_tail(n0: int, n1: int, n2: int, step: int, log_factorial: np.ndarray) -> float:
     """ln P(these counts or further out), towards more (+1) or fewer (-1) homozygotes."""
     homs0, hets, homs2, term, total = float(n0), float(n1), float(n2), 1.0, 1.0
@@ -41,7 +41,7 @@ def log_hwe_tail(n0: int, n1: int, n2: int, step: int, log_factorial: np.ndarray
     return log_hwe_probability(n0, n1, n2, log_factorial) + math.log(total)
 
 
-@kernel
+@kernel(allocates=False)
 def log_p_hwe(n0: int, n1: int, n2: int, log_factorial: np.ndarray) -> float:
     """ln of the total probability of the counts that are no likelier than these; eq. 4."""
     if n0 + n1 + n2 == 0:

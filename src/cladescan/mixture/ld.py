@@ -25,7 +25,7 @@ def pack(study: Study) -> np.ndarray:
     return pack_calls(np.nan_to_num(np.rint(study.dosages), nan=MISSING).astype(np.int8))
 
 
-@kernel
+@kernel(allocates=False)
 def _split_people(
     words: np.ndarray, mask: np.ndarray, groups: np.ndarray, sizes: np.ndarray
 ) -> None:
@@ -55,7 +55,7 @@ def _r2(words: np.ndarray, groups: np.ndarray, sizes: np.ndarray) -> float:
     return (n * sxy - sx * sy) ** 2 / spread if enough else 0.0
 
 
-@kernel
+@kernel(allocates=False)
 def _independent(
     packed: np.ndarray,
     rows: np.ndarray,
@@ -83,7 +83,7 @@ def _independent(
                 j += step
 
 
-@kernel
+@kernel(allocates=False)
 def _fill_r2(
     packed: np.ndarray,
     whole: np.ndarray,

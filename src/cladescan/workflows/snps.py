@@ -12,6 +12,7 @@ import polars as pl
 
 from cladescan.core.errors import InputError
 from cladescan.core.genotypes import Study
+from cladescan.core.region import contig_key
 from cladescan.core.traits import Trait
 from cladescan.io.features import read_features
 from cladescan.io.gwas_ssf import file_names
@@ -67,8 +68,6 @@ def snps(
             read_features(Path(path)) if path else None for path in (settings.known, settings.track)
         )
         cohort = _with_binary_traits(open_cohort(study, settings, traits, settings.num_threads))
-        for note in cohort.notes:
-            log.info(note)
         names = [trait.name for trait in cohort.traits]
         if out is None:
             return _analyse(job, settings, cohort, SnpTable(names, None), known, track)
@@ -108,8 +107,14 @@ def _analyse(
     track: pl.DataFrame | None,
 ) -> SnpsResult:
     regions, skipped = choose_regions(cohort, options)
-    hits, histograms, flag_counts = run_tests(cohort, regions, options, table)
     chromosomes = [region.chrom for region in regions]
+    notes = list(cohort.notes)
+    for name, features in (("--known", known), ("--track", track)):
+        if features is not None and set(features["chrom"]).isdisjoint(map(contig_key, chromosomes)):
+            notes.append(f"{name} has nothing on the chromosomes that were tested.")
+    for note in notes:
+        log.info(note)
+    hits, histograms, flag_counts = run_tests(cohort, regions, options, table)
     linkage = Linkage(cohort, regions, options.threshold, options.num_threads)
     one_region = options.region is not None or table.rows <= _ONE_REGION_ROWS
     hits, indexes, partners, doubted = follow_up(linkage, hits, table.scan(), one_region)
@@ -159,6 +164,6 @@ def _analyse(
                 fact | {"flags": dict(flags.filter(trait=fact["trait"]).drop("trait").rows())}
                 for fact in facts
             ],
-            notes=list(cohort.notes),
+            notes=notes,
         ),
     )

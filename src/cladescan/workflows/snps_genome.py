@@ -1,7 +1,9 @@
 """One pass over the genome: chunks are tested in threads and join the table in order."""
 
 import logging
+from collections.abc import Iterable
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -15,7 +17,7 @@ from cladescan.options.snps import SnpsOptions
 from cladescan.prepare.cohort import Cohort
 from cladescan.workflows.job import progress
 from cladescan.workflows.snps_chunks import Tested, TraitTester, is_adjusted
-from cladescan.workflows.snps_reading import Chunk, read_chunks
+from cladescan.workflows.snps_reading import Chunk, share_out
 from cladescan.workflows.snps_table import SnpTable
 
 log = logging.getLogger(__name__)
@@ -26,7 +28,8 @@ def choose_regions(cohort: Cohort, options: SnpsOptions) -> tuple[list[Region], 
     source = cohort.source
     if source.unnamed and options.region is None:
         raise InputError(f"{source.name} does not name its chromosome. Give it with --region.")
-    asked = [Region.parse(options.region)] if options.region else map(Region, source.chromosomes())
+    whole = [Region(name, 0) for name in source.chromosomes()]  # PLINK's unplaced SNPs are at 0.
+    asked = [Region.parse(options.region)] if options.region else whole
     regions = [replace(region, chrom=source.spelling(region.chrom)) for region in asked]
     names = [regions[0].chrom] if source.unnamed else source.chromosomes()
     diploid = set(map(contig_key, autosomes(names, options.autosome_num)))
@@ -55,8 +58,8 @@ def run_tests(
     """Fill the table. Returns the hits, and each trait's histograms and counts of flags."""
     testers = [TraitTester(cohort, trait, options) for trait in cohort.traits]
 
-    def test(chunk: Chunk) -> list[Tested]:
-        return [tester.test(chunk) for tester in testers]
+    def test(task: Iterable[Chunk]) -> list[list[Tested]]:
+        return [[tester.test(chunk) for tester in testers] for chunk in task]
 
     spans = {region.chrom: cohort.source.span(region.chrom) for region in regions}
     reached = {region.chrom: max(region.start, spans[region.chrom].start) for region in regions}
@@ -65,7 +68,8 @@ def run_tests(
     hits: list[pl.DataFrame] = []
     histograms = flag_counts = np.zeros((), np.int64)
     with progress("Testing SNPs", bases) as advance:
-        for tested in thread_map(test, read_chunks(cohort, regions, decode), options.num_threads):
+        done = thread_map(test, share_out(cohort, regions, decode), options.num_threads)
+        for tested in chain.from_iterable(done):
             table.add(_by_position([one.rows for one in tested]))
             found = _by_position([one.hits for one in tested])
             if len(found) or not hits:

@@ -1,7 +1,8 @@
 """Genotypes for `snps`, a chunk at a time: packed where counts will do, otherwise decoded."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -9,11 +10,13 @@ import polars as pl
 from cladescan.core.genotypes import Study, Variants
 from cladescan.core.region import Region
 from cladescan.io.bed import BedSource
-from cladescan.io.genotypes import SITE_COLUMNS
+from cladescan.io.genotypes import CHUNK_GENOTYPES, SITE_COLUMNS, GenotypeSource, ListedSource
+from cladescan.io.runs import RunSource
 from cladescan.io.split import SplitSource
 from cladescan.prepare.cohort import Cohort
 
 _PACKED_ROWS = 1 << 15
+_CHUNKS_A_PIECE = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +42,14 @@ class Chunk:
     genotypes: Study | Bed
 
 
+def _file_of(cohort: Cohort, chrom: str) -> tuple[GenotypeSource, np.ndarray | None]:
+    whole = cohort.source
+    return whole.part(chrom) if isinstance(whole, SplitSource) else (whole, None)
+
+
 def find_bed(cohort: Cohort, chrom: str) -> Bed | None:
     """The chromosome's .bed file, if that is the study's format."""
-    whole = cohort.source
-    source, order = whole.part(chrom) if isinstance(whole, SplitSource) else (whole, None)
+    source, order = _file_of(cohort, chrom)
     if not isinstance(source, BedSource):
         return None
     return Bed(source, cohort.people if order is None else order[cohort.people])
@@ -74,11 +81,29 @@ def packed_sites(cohort: Cohort, region: Region) -> Iterator[pl.DataFrame]:
                 yield sites
 
 
-def read_chunks(cohort: Cohort, regions: Sequence[Region], decode: bool) -> Iterator[Chunk]:
-    """The regions in order. A .bed file stays packed unless `decode` is set."""
+def _decoded(cohort: Cohort, region: Region) -> Iterator[Chunk]:
+    for study in read_studies(cohort, region, cohort.people):
+        yield Chunk(region.chrom, site_table(study.variants), study)
+
+
+def _pieces(source: GenotypeSource, region: Region) -> Iterator[Region]:
+    """The region, cut so that each piece holds a few chunks."""
+    size = max(1, _CHUNKS_A_PIECE * CHUNK_GENOTYPES // len(source.samples))
+    pos = np.concatenate([batch["pos"].to_numpy() for batch in source.batches(region)])
+    for start, stop in pairwise([*np.unique(pos[::size]).tolist(), region.end + 1]):
+        yield Region(region.chrom, start, stop - 1)
+
+
+def share_out(cohort: Cohort, regions: Sequence[Region], decode: bool) -> Iterator[Iterable[Chunk]]:
+    """The regions in order, as tasks for threads. A .bed file stays packed unless `decode` is set.
+
+    Where a format allows a jump to any variant, a task does its own reading.
+    """
     for region in regions:
+        source = _file_of(cohort, region.chrom)[0]
         if not decode and (bed := find_bed(cohort, region.chrom)):
-            yield from (Chunk(region.chrom, sites, bed) for sites in packed_sites(cohort, region))
+            yield from ([Chunk(region.chrom, sites, bed)] for sites in packed_sites(cohort, region))
+        elif isinstance(source, ListedSource) and not isinstance(source, RunSource):
+            yield from (_decoded(cohort, piece) for piece in _pieces(cohort.source, region))
         else:
-            for study in read_studies(cohort, region, cohort.people):
-                yield Chunk(region.chrom, site_table(study.variants), study)
+            yield from ([chunk] for chunk in _decoded(cohort, region))
