@@ -5,6 +5,7 @@ import math
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 
 
@@ -61,12 +62,28 @@ def markdown(checks: list[Check]) -> str:
     return "\n".join(lines)
 
 
-def main(run: Callable[[Path, bool], list[Check]]) -> None:
-    """The command line of one topic: print its table, and fail if a mark is missed."""
-    parser = argparse.ArgumentParser(description=sys.modules[run.__module__].__doc__)
+def _parser(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=Path, help="the folder of public data")
     parser.add_argument("--quick", action="store_true", help="few replicates, wider marks")
-    arguments = parser.parse_args()
+    return parser
+
+
+def run_topics(package: str, topics: Sequence[str], description: str | None) -> None:
+    """The command line of a whole suite: a table a topic, and failure if any mark is missed."""
+    parser = _parser(description)
+    parser.add_argument("--only", nargs="+", choices=topics, default=topics, metavar="TOPIC")
+    arguments, missed = parser.parse_args(), 0
+    for topic in arguments.only:
+        checks = import_module(f"{package}.{topic}").run(arguments.data.resolve(), arguments.quick)
+        print(f"## {topic}\n\n{markdown(checks)}\n", flush=True)
+        missed += sum(not check.passed for check in checks)
+    sys.exit(f"{missed} pass marks were missed." if missed else 0)
+
+
+def main(run: Callable[[Path, bool], list[Check]]) -> None:
+    """The command line of one topic: print its table, and fail if a mark is missed."""
+    arguments = _parser(sys.modules[run.__module__].__doc__).parse_args()
     checks = run(arguments.data.resolve(), arguments.quick)
     print(markdown(checks))
     sys.exit(not all(check.passed for check in checks))

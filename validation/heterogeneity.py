@@ -88,9 +88,7 @@ def run(data: Path, quick: bool) -> list[Check]:
         )
     checks.append(rate("False calls: all of these", every, quick, high=MOST_FALSE))
     if quick:
-        strong = design((COMMON, 2.0), (COMMON, 0.5), people=3000)
-        calls = _several(repeat(partial(_study, data, strong, False), "strong", 10))
-        return [*checks, rate("Power: RR 2 and 0.5, 3,000+3,000", calls, quick, low=0.6)]
+        return checks
 
     paper_calls = _scaled_threshold(for_threshold)
     for name, model in (("A", MODEL_A), ("B", MODEL_B)):

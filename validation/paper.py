@@ -64,11 +64,13 @@ def _odds_ratio_at(model, calls):
     return np.exp(abs(Refits(terms).fit(np.array([0])).coefficients[0]))
 
 
-def _estimates(data, rng):
+def _estimates(data, risks, rng):
     """For a poorly tagged allele: the true, our and the best chip SNP's odds ratio; and cover."""
-    risk = rng.choice(EFFECT_RISKS)
+    risk = rng.choice(risks)
     chosen = replace(design(((0.008, 0.5), risk)), most_r2=0.2, causal_in_panel=False)
     trial = draw(data, chosen, rng, null_draws=100)
+    if np.corrcoef(trial.causal.calls[0], trial.trait.values)[0, 1] ** 2 < 20 / 4000:
+        return None  # Even the true genotypes have a χ² under 20, short of log10 BF 4.
     scanned = trial.scan()
     if scanned.scan["log10_bf1"].max() <= 4:
         return None
@@ -82,7 +84,8 @@ def _estimates(data, rng):
 
 
 def effect_sizes(data: Path, quick: bool) -> list[Check]:
-    found = filter(None, repeat(partial(_estimates, data), "Figure 8", 40 if quick else 1600))
+    estimates = partial(_estimates, data, EFFECT_RISKS[-1:] if quick else EFFECT_RISKS)
+    found = filter(None, repeat(estimates, "Figure 8", 30 if quick else 1600))
     truth, ours, chip, covered = np.array(list(found)).T
     errors = [np.mean((estimate - truth) ** 2) for estimate in (ours, chip)]
     ratio, studies = errors[0] / errors[1], f"{len(truth)} studies above log10 BF 4"

@@ -16,10 +16,10 @@ from cladescan.association.terms import Terms
 LEVEL = 0.05
 _ALIKE_R2 = 0.99
 # The copying model is surer of a genotype than it should be, by a factor that varies by locus.
-_OVERCONFIDENCE, _OVERCONFIDENCE_LOG_SD = 1.2, 0.3
-_MEMBERSHIP_DOUBT = 0.04  # Variance for each copy carried: the clade itself may be a little off.
+_OVERCONFIDENCE, _OVERCONFIDENCE_LOG_SD = 1.2, 0.2
+_MEMBERSHIP_DOUBT = 0.025  # Variance for each copy carried: the clade itself may be a little off.
 _FIELD_TERMS = 10
-_SLACK = 3.0  # Leftover signal is heavy-tailed, so a score is discounted by more than its mean.
+_SLACK = 1.5  # Leftover signal is heavy-tailed, so a score is discounted by more than its mean.
 _LEAD_RIDGE = 1 / 12  # Times 1/σ². A shrunken lead would leave signal for any proxy of it.
 _BATCH = 100
 _ENOUGH_EXCEEDING = 25  # Besag and Clifford's rule: stop once the p-value is plainly large.

@@ -10,8 +10,9 @@ from cladescan.core.kernel import kernel
 from cladescan.core.logspace import log_add
 from cladescan.core.simd import LANES, lane_sum, load, maximum, splat, sqrt, store
 
-_MOST_LEADS = 32
-_LEAD_WITHIN = 10.0  # In ln posterior, of the best.
+# The best single term may tag both alleles and be neither, so the leads tried are the likeliest
+# few, and then the likeliest that are no close proxy of an earlier one.
+_LIKELIEST_LEADS, _MOST_LEADS, _PROXY_R2 = 8, 40, 0.8
 # Alleles of one gene lie close: the prior of the second falls to a half at this distance.
 NEAR_BASES = 20_000
 _FAR_WEIGHT = 0.05
@@ -36,22 +37,28 @@ def padded(values: np.ndarray) -> np.ndarray:
 
 
 @kernel(allocates=False)
-def _log_second(pairs: Pairs, lead: int, ridge: float, u: np.ndarray, work: np.ndarray) -> float:
-    """ln Σ_b P(b | lead) BF(b | lead), where b's score has variance V_b|lead + slack."""
+def _log_second(
+    pairs: Pairs, lead: int, ridge: float, best_chi2: float, u: np.ndarray, work: np.ndarray
+) -> float:
+    """ln Σ_b P(b | lead) BF(b | lead).
+
+    What a pair explains beyond the best single term is discounted by V / (V + slack).
+    """
     count, stride = pairs.covariance.shape
     squares, weights = work[0], work[1]
     inverse = 1 / (pairs.variance[lead] + ridge)
     effect, mass = u[lead] * inverse, splat(0)
+    behind = best_chi2 - effect * u[lead]
     for at in range(0, count, LANES):
         shared = load(pairs.covariance, lead * stride + at)
         v = maximum(load(pairs.variance, at) - shared * shared * inverse, 1e-6)
-        null = v + load(pairs.slack, at)
-        added = v * v * load(pairs.effect_variance, at)
-        score = load(u, at) - shared * effect
-        store(squares, at, score * score * added / (null * (null + added)))
+        slack, effect_variance = load(pairs.slack, at), load(pairs.effect_variance, at)
+        shrink, score = 1 / (1 + v * effect_variance), load(u, at) - shared * effect
+        chi2 = score * score * effect_variance * shrink
+        store(squares, at, chi2 - maximum(chi2 - behind, 0) * slack / (v + slack))
         gap = load(pairs.place, at) - pairs.place[lead]
         weight = load(pairs.prior, at) * (_FAR_WEIGHT + 1 / (1 + gap * gap))
-        store(weights, at, weight * sqrt(null / (null + added)))
+        store(weights, at, weight * sqrt(shrink))
         mass += weight
     return log_weighted_sum(squares, weights, 0, count) - math.log(float(lane_sum(mass)))
 
@@ -71,18 +78,22 @@ def log_pair_odds(
     count, stride = pairs.covariance.shape
     work = np.zeros((2, stride), np.float32)
     for row in range(len(scores)):
-        log_lead, floor = log_leads[row], -math.inf
+        log_lead, one, two = log_leads[row], -math.inf, -math.inf
+        best_chi2 = 0.0
         for b in range(count):
-            floor = max(floor, log_lead[b] - _LEAD_WITHIN)
-        one = two = -math.inf
-        for _ in range(_MOST_LEADS):
-            lead = 0
+            best_chi2 = max(best_chi2, scores[row, b] ** 2 / (pairs.variance[b] + ridge))
+        for rank in range(_MOST_LEADS):
+            lead, best = 0, np.float32(-math.inf)
             for b in range(count):
-                if log_lead[b] > log_lead[lead]:
-                    lead = b
-            if log_lead[lead] < floor:
+                if log_lead[b] > best:
+                    lead, best = b, log_lead[b]
+            if best == -math.inf:
                 break
-            second = _log_second(pairs, lead, ridge, scores[row], work)
-            one, two = log_add(one, log_lead[lead]), log_add(two, log_lead[lead] + second)
+            second = _log_second(pairs, lead, ridge, best_chi2, scores[row], work)
+            one, two = log_add(one, best), log_add(two, best + second)
             log_lead[lead] = -math.inf
+            shared, bound = pairs.covariance[lead], np.float32(_PROXY_R2) * pairs.variance[lead]
+            for b in range(count if rank >= _LIKELIEST_LEADS else 0):
+                proxy = shared[b] * shared[b] > bound * pairs.variance[b]
+                log_lead[b] = np.float32(-math.inf) if proxy else log_lead[b]
         out[row] = two - one

@@ -14,8 +14,9 @@ from cladescan.association.counts_model import Chromosomes, class_log_evidence
 from cladescan.association.score_model import single_log_bf
 from cladescan.association.terms import Terms
 
-SETS_AT_ONCE = 1_000_000  # Sets weighed for each number of mutations.
+SETS_AT_ONCE = 400_000  # Sets weighed for each number of mutations.
 _BEST_KEPT = 8
+_FLATTENING = 0.7  # A power of the weights: some poor sets stay, which a mutation may make good.
 
 # From sets (rows, k) to the rise in ln BF (rows, candidates) that adding each candidate gives.
 Extend = Callable[[np.ndarray], np.ndarray]
@@ -100,8 +101,9 @@ def _thin(
     possible = np.flatnonzero(log_weight > -np.inf)
     if len(possible) <= most:
         return possible, np.zeros(len(possible))
-    # Flattened weights keep some poor sets, which the next mutation may make good.
-    size = np.exp(0.7 * (log_weight[possible] - log_weight.max()), dtype=np.float64) + 1e-300
+    size = (
+        np.exp(_FLATTENING * (log_weight[possible] - log_weight.max()), dtype=np.float64) + 1e-300
+    )
     top = np.sort(np.partition(size, -most)[-most:])
     rest = np.partition(size, -most)[:-most].sum()
     sure_from = ((rest + np.cumsum(top)) / np.arange(1, most + 1)).min()
@@ -121,31 +123,41 @@ def sum_over_sets(
     with np.errstate(divide="ignore"):
         log_prior = np.log(prior.astype(np.float64))
     masses = _log_prior_masses(prior.astype(np.float64), min(max_mutations, (prior > 0).sum()))
-    sets, log_bf, log_weight = np.empty((1, 0), np.int64), np.zeros(1), np.zeros(1)
+    # A set's weight is its prior times its Bayes factor; its multiple undoes the thinning.
+    sets, log_weight, log_multiple = np.empty((1, 0), np.int64), np.zeros(1), np.zeros(1)
     levels = []
     for count, log_mass in enumerate(masses, 1):
-        gain = extend(sets)
-        # A set can be reached from each of its `count` subsets.
-        grown = gain + log_prior + (log_weight[:, None] - np.log(count))
+        grown = extend(sets) + log_prior + log_weight[:, None]
         np.put_along_axis(grown, sets, -np.inf, axis=1)
-        flat = grown.ravel()
-        own = (gain + log_prior + (log_bf + log_prior[sets].sum(axis=1))[:, None]).ravel()
-        own[flat == -np.inf] = -np.inf
-        top = np.argpartition(-own, min(count * _BEST_KEPT, len(own) - 1))[: count * _BEST_KEPT]
-        top = top[own[top] > -np.inf]
-        top = top[np.argsort(-own[top], kind="stable")]
+        shares = _log_shares(extend, sets, log_prior)
+        weights, counted = grown.ravel(), (grown + shares + log_multiple[:, None]).ravel()
+        most = min(count * _BEST_KEPT, len(weights) - 1)
+        top = np.argpartition(-weights, most)[: most + 1]
+        top = top[np.argsort(-weights[top], kind="stable")]
+        top = top[weights[top] > -np.inf]
         best, first = np.unique(_joined(sets, top, len(prior)), axis=0, return_index=True)
         order = np.argsort(first)[:_BEST_KEPT]
         best, top = best[order], top[first[order]]
-        levels.append(Level(log_sum(flat) - log_mass, best, own[top] - log_prior[best].sum(axis=1)))
+        levels.append(
+            Level(log_sum(counted) - log_mass, best, weights[top] - log_prior[best].sum(axis=1))
+        )
         if count < len(masses):
-            kept, log_chance = _thin(flat, max(100, sets_at_once // len(prior)), rng)
+            kept, log_chance = _thin(counted, max(100, sets_at_once // len(prior)), rng)
             joined = _joined(sets, kept, len(prior))
             sets, first, same = np.unique(joined, axis=0, return_index=True, return_inverse=True)
-            log_bf = own[kept[first]] - log_prior[sets].sum(axis=1)
-            log_weight = np.full(len(sets), -np.inf)
-            np.logaddexp.at(log_weight, same.ravel(), flat[kept] - log_chance)
+            log_weight, log_multiple = weights[kept[first]], np.full(len(sets), -np.inf)
+            np.logaddexp.at(log_multiple, same.ravel(), counted[kept] - weights[kept] - log_chance)
     return levels
+
+
+def _log_shares(extend: Extend, sets: np.ndarray, log_prior: np.ndarray) -> np.ndarray:
+    """A grown set can come from any of its subsets, which share it by their flattened weights."""
+    each, others = np.arange(len(sets)), np.ones((len(sets), len(log_prior)), np.float32)
+    for index, member in enumerate(sets.T):
+        gain = extend(np.delete(sets, index, axis=1)) + log_prior
+        exchanged = _FLATTENING * (gain - gain[each, member, None])
+        others += np.exp(np.minimum(exchanged, 60).astype(np.float32))
+    return -np.log(others)
 
 
 def _joined(sets: np.ndarray, flat: np.ndarray, candidates: int) -> np.ndarray:

@@ -14,7 +14,7 @@ from cladescan.association.null_model import NullModel, fit_null
 from cladescan.core.errors import InputError
 from cladescan.core.genetic_map import GeneticMap
 from cladescan.core.genotypes import Panel, Study
-from cladescan.core.region import Region
+from cladescan.core.region import Region, contig_key
 from cladescan.core.traits import Trait
 from cladescan.io.output import atomic_path, read_run, write_table
 from cladescan.options.scan import GenealogyOptions
@@ -70,9 +70,10 @@ class Analysis:
 
 def in_genome_order(table: pl.DataFrame, analysis: Analysis) -> pl.DataFrame:
     """Sorted by position, with chromosomes in the study's order."""
-    source = analysis.cohort.source
-    names = [*map(source.spelling, source.chromosomes()), *table["chrom"].unique().sort()]
-    rank = pl.col("chrom").cast(pl.Enum(list(dict.fromkeys(names))))
+    order = list(map(contig_key, analysis.cohort.source.chromosomes()))
+    rank_of = {key: rank for rank, key in enumerate(order)}
+    names = sorted(table["chrom"].unique(), key=lambda name: rank_of.get(contig_key(name), 0))
+    rank = pl.col("chrom").cast(pl.Enum(names))
     return table.sort(rank, "pos", maintain_order=True)
 
 

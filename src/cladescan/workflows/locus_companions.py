@@ -6,7 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from cladescan.association.candidates import STUDY
+from cladescan.association.null_model import NullModel
 from cladescan.core.errors import InputError
+from cladescan.core.traits import Trait
 from cladescan.results.locus import NONE, LocusResult
 from cladescan.workflows.haplotypes import haplotypes
 from cladescan.workflows.locus_verdict import Judgement
@@ -15,6 +17,7 @@ from cladescan.workflows.snps import snps
 log = logging.getLogger(__name__)
 
 _MARKERS = 4
+_RISK_LEVELS = 10
 _MARKERS_WITHIN = 50_000
 
 
@@ -38,6 +41,21 @@ def _tagging_rows(judgement: Judgement, chosen: np.ndarray) -> list[int]:
     return sorted(picked)
 
 
+def _with_risk_score(model: NullModel) -> Trait:
+    """The trait, adjusted for its covariates through their fitted risk, in a few levels.
+
+    People then fall into few groups, which makes the sampler many times faster.
+    """
+    trait, risk = model.trait, model.predictor
+    if np.ptp(risk) < 1e-6:
+        return trait
+    edges = np.quantile(risk, np.arange(1, _RISK_LEVELS) / _RISK_LEVELS)
+    level = np.unique(np.searchsorted(edges, risk), return_inverse=True)[1]
+    score = np.zeros((len(trait.values), 1))
+    score[trait.observed, 0] = (np.bincount(level, risk) / np.bincount(level))[level]
+    return Trait(trait.name, trait.values, True, score, ("risk from covariates",))
+
+
 def with_companions(result: LocusResult, judgement: Judgement, chosen: np.ndarray) -> LocusResult:
     """Add both where they apply. Where one refuses the data, the locus stands without it."""
     study, trait = judgement.locus.study, judgement.refits.terms.model.trait
@@ -51,7 +69,12 @@ def with_companions(result: LocusResult, judgement: Judgement, chosen: np.ndarra
         result = replace(result, single_snp=snps(study, traits=[trait], **settings))
         if result.verdict != NONE and (rows := _tagging_rows(judgement, chosen)):
             markers = study.take(np.array(rows))
-            clusters = haplotypes(markers, traits=[trait], compare=False, **settings)
+            clusters = haplotypes(
+                markers,
+                traits=[_with_risk_score(judgement.refits.terms.model)],
+                compare=False,
+                **settings,
+            )
             result = replace(result, haplotypes=clusters)
     except InputError as error:
         log.info("The page of %s lacks a section: %s", result.region, error)
