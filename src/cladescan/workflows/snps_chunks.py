@@ -16,7 +16,14 @@ from cladescan.mixture import inflation
 from cladescan.mixture.count_tests import TESTS, count_tests
 from cladescan.mixture.counts import count_genotypes, count_packed, uncertainty
 from cladescan.mixture.exact import log_tables
-from cladescan.mixture.flags import QC_MLOG10P, Flag, control_group_failures, describe, flag_snps
+from cladescan.mixture.flags import (
+    QC_MLOG10P,
+    Flag,
+    control_group_failures,
+    describe,
+    flag_snps,
+    inbreeding,
+)
 from cladescan.mixture.regression_tests import RegressionTests
 from cladescan.mixture.two_component import estimate_mixture
 from cladescan.options.snps import SnpsOptions
@@ -169,7 +176,9 @@ class TraitTester:
             rows = slice(None) if adjusted else np.flatnonzero(~hard)
             for name, values in self._regression().test(study.take(rows), self._refit_p).items():
                 tests[name][rows] = values
-        if study.prob_hom is None:
-            for group in ("case", "control"):
-                tests[f"mlog10p_hwe_{group}"][doubt > _NEARLY_WHOLE] = np.nan
+        if study.dosages is not None and study.prob_hom is None:
+            # Reading a bare dosage as its two nearest genotypes can only add heterozygotes.
+            blurred = (doubt > _NEARLY_WHOLE) & (inbreeding(counts).T < 0)
+            for group, rows in zip(("case", "control"), blurred, strict=True):
+                tests[f"mlog10p_hwe_{group}"][rows] = np.nan
         return tests
