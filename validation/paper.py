@@ -1,4 +1,7 @@
-"""Tables 2 and 3 and Figure 8 of Su et al. (2009), on the design of `designs.py`."""
+"""Tables 2 and 3 and Figure 8 of Su et al. (2009), on the design of `designs.py`.
+
+For the tables, as in the paper, the study is made of the panel's own 120 haplotypes.
+"""
 
 from dataclasses import replace
 from functools import partial
@@ -43,7 +46,7 @@ def tables(data: Path, quick: bool) -> list[Check]:
     for (table, frequency), columns in TABLES.items():
         for first, second, ahead, strong, ahead_if, lead_if in columns[::4] if quick else columns:
             name = f"{table}, RR {first} and {second}"
-            chosen = design((frequency, first), (COMMON, second))
+            chosen = design((frequency, first), (COMMON, second), held_out=False)
             one, two = np.array(repeat(partial(_peaks, data, chosen), name, 12 if quick else 200)).T
             low, high = (-np.inf, 0.02) if second == 1 else (max(strong - 2 * GAP, 0.02), np.inf)
             checks.append(rate(f"{name}: S2 > S1", two > one, quick, beside=f"paper {ahead}"))

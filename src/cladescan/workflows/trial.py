@@ -34,12 +34,13 @@ SCAN_SPACING = 5000
 
 @dataclass(frozen=True)
 class Design:
-    """What to simulate. The study is made of people who are not in the panel."""
+    """What to simulate."""
 
     alleles: Sequence[Allele]
     cases: int = 2000
     controls: int = 2000
     panel_people: int = 60
+    held_out: bool = True  # The study is made of people who are not in the panel.
     panel_gap: float | None = None  # Thin the panel to a SNP in this many bases.
     causal_in_panel: bool | None = None  # By default, as the thinning falls.
     most_r2: float = 1.0  # Of a causal allele with any SNP of the panel.
@@ -104,6 +105,7 @@ def draw_trial(
     """
     people = rng.permutation(len(haplotypes.samples))
     panel, source = map(haplotypes.take_people, np.split(people, [design.panel_people]))
+    source = source if design.held_out else panel
     chip, rows = np.flatnonzero(on_chip), np.flatnonzero(minor_frequency(panel))
     if design.panel_gap:
         rows = thinned_rows(panel, design.panel_gap, rng)
