@@ -26,9 +26,9 @@ _COMPLEMENT = np.vectorize(dict(zip("ACGT", "TGCA", strict=True)).get, otypes=[o
 
 
 def _window(study: Path | Study, panel: Path | Panel) -> Window:
-    """Harmonise a study that has no trait."""
+    """Harmonise a study that has no trait, with a made-up status."""
     options, people = ScanOptions(), len(open_genotypes(study).samples)
-    cohort = open_cohort(study, options, [Trait("any", np.arange(people), False)])
+    cohort = open_cohort(study, options, [Trait("any", np.arange(people) % 2, True)])
     reference = open_reference(panel, GeneticMap.constant(1), options, cohort)
     return prepare_window(cohort, reference, shared_regions(cohort, reference, None)[0], options)
 

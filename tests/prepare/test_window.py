@@ -103,6 +103,14 @@ def test_a_palindrome_follows_its_neighbours_unless_the_data_object():
     assert statuses(window) == ["match"] * 145 + ["flipped"] + ["match"] * (SITES - 146)
 
 
+def test_cases_and_controls_on_opposite_strands():
+    study, cases = unphased(STUDY), STATUS.values == 1
+    spoiled = np.arange(5, SITES, 7)  # Every A/T site.
+    study.calls[np.ix_(spoiled, cases)] = 2 - study.calls[np.ix_(spoiled, cases)]
+    dropped = np.flatnonzero(np.array(statuses(window_of(study, PANEL))) != "match")
+    assert dropped.tolist() == spoiled.tolist()
+
+
 def test_each_allele_of_a_site_finds_its_own_row():
     rows = np.r_[0, 0:SITES]
     panel = with_alleles(PANEL.take(rows), 0, "A", "C")

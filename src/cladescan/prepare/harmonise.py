@@ -55,6 +55,15 @@ class _Seen:
     sketch: np.ndarray  # A few people's calls at the sites that have a panel row.
 
 
+def _sketched(cohort: Cohort) -> list[np.ndarray]:
+    """A few people to orient sites by: cases and controls apart, who may have been typed apart."""
+    status = next((trait.values for trait in cohort.traits if trait.binary), None)
+    groups = [np.arange(len(cohort.people))]
+    if status is not None:
+        groups = [np.flatnonzero(status == code) for code in (1, 0)]
+    return [group[evenly(len(group), orientation.PEOPLE / len(groups))] for group in groups]
+
+
 def _look(
     chunk: Study, cohort: Cohort, reference: Reference, panel: Panel, checks: SiteChecks
 ) -> _Seen:
@@ -64,8 +73,7 @@ def _look(
     failures = checks.failures(chunk)
     rows = np.where(failures == PASSED, matches.rows, -1)
     usable = np.flatnonzero(rows >= 0)
-    people = evenly(len(chunk.samples), orientation.PEOPLE)
-    sketch = chunk.calls.take(people, 1)[usable]
+    sketch = chunk.calls.take(np.concatenate(_sketched(cohort)), 1)[usable]
     if reference.typed:
         usable = usable[reference.typed.holds(variants.take(usable))]
     alleles = panel.haplotypes[rows[usable]]
@@ -111,7 +119,9 @@ def _repeats(variants: Variants, kept: np.ndarray) -> Iterator[int]:
             yield row
 
 
-def _oriented(seen: _Seen, placed: np.ndarray, panel: Panel, alt_first: bool) -> np.ndarray:
+def _oriented(
+    seen: _Seen, placed: np.ndarray, panel: Panel, alt_first: bool, cohort: Cohort
+) -> np.ndarray:
     status, shared = seen.status.copy(), np.flatnonzero(seen.panel_rows >= 0)
     calls, turn = seen.sketch, counts_panel_ref(status[shared]) ^ alt_first
     calls[turn] = np.where(calls[turn] < 0, calls[turn], 2 - calls[turn])
@@ -123,6 +133,7 @@ def _oriented(seen: _Seen, placed: np.ndarray, panel: Panel, alt_first: bool) ->
         placed[shared],
         calls,
         panel.haplotypes[seen.panel_rows[shared]].take(columns, 1),
+        [len(group) for group in _sketched(cohort)],
     )
     return status
 
@@ -146,7 +157,9 @@ def harmonise(
         thinning.best_in_bins(seen.variants.pos, seen.merit, _sites_per_bin(cohort, reference))
     ] = True
     alt_first = reference.study_alt_first
-    status = seen.status if reference.is_study else _oriented(seen, placed, panel, alt_first)
+    status = (
+        seen.status if reference.is_study else _oriented(seen, placed, panel, alt_first, cohort)
+    )
     spelled = with_alleles_exchanged(seen.variants) if alt_first else seen.variants
     mended = replace(spelled, ref=spelled.ref.copy(), alt=spelled.alt.copy())
     shared = status <= Status.BOTH

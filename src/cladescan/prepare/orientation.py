@@ -4,6 +4,8 @@ Each judgement is a log likelihood ratio, of "as labelled" against "the other al
 sites within `REACH` only, so it is the same in every window that reads that far.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from cladescan.core.kernel import kernel
@@ -113,15 +115,22 @@ def orient(
     placed: np.ndarray,
     calls: np.ndarray,
     haplotypes: np.ndarray,
+    groups: Sequence[int],
 ) -> np.ndarray:
     """The final status of matched sites, whose `calls` count the panel's ALT if letters are true.
 
     An A/T or C/G site is kept, turned or found ambiguous. Any other is discordant where its LD is
-    plainly the reverse of the panel's: its alleles are mislabelled.
+    plainly the reverse of the panel's: its alleles are mislabelled. `groups` are the sizes of the
+    runs of people in `calls`; an A/T or C/G site on which two runs plainly disagree is ambiguous.
     """
-    by_frequency, by_ld = evidence(pos, calls, haplotypes, placed & ~palindromic)
+    anchors = placed & ~palindromic
+    by_frequency, by_ld = evidence(pos, calls, haplotypes, anchors)
     total = by_frequency + by_ld + _strand_prior(pos, status, ~palindromic)
     conflict = (by_frequency * by_ld < 0) & (np.minimum(abs(by_frequency), abs(by_ld)) > _SURE)
+    if len(groups) > 1:
+        parts = np.split(calls, np.cumsum(groups)[:-1], axis=1)
+        apart = np.array([np.add(*evidence(pos, part, haplotypes, anchors)) for part in parts])
+        conflict |= (apart.min(axis=0) < -_SURE) & (apart.max(axis=0) > _SURE)
     # On the other strand, a match of letters is both flipped and swapped, and a swap is a flip.
     final = np.where(palindromic & (total < 0), Status.BOTH - status, status).astype(np.int8)
     final[palindromic & (conflict | (abs(total) < _SURE))] = Status.AMBIGUOUS
