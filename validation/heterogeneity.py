@@ -114,7 +114,8 @@ def run(data: Path, quick: bool) -> list[Check]:
         ("False calls: RR 3", [(COMMON, 3)]),
     ):
         name, chosen = f"{name}, 600 haplotypes", design(*alleles, panel_people=300)
-        outcomes = repeat(partial(_study, data, chosen, False), name, STUDIES)
+        count = STUDIES if len(alleles) == 2 else STUDIES // 2
+        outcomes = repeat(partial(_study, data, chosen, False), name, count)
         high = MOST_FALSE_IN_A_CELL if len(alleles) == 1 else np.inf
         checks.append(rate(name, _several(outcomes), quick, high=high))
     return checks

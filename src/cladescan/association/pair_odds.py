@@ -90,7 +90,7 @@ def log_pair_odds(
             if best == -math.inf:
                 break
             second = _log_second(pairs, lead, ridge, best_chi2, scores[row], work)
-            one, two = log_add(one, best), log_add(two, best + second)
+            one, two = log_add(one, float(best)), log_add(two, float(best) + second)
             log_lead[lead] = -math.inf
             shared, bound = pairs.covariance[lead], np.float32(_PROXY_R2) * pairs.variance[lead]
             for b in range(count if rank >= _LIKELIEST_LEADS else 0):

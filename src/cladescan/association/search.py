@@ -44,7 +44,8 @@ def score_extension(terms: Terms) -> Extend:
     def extend(sets: np.ndarray) -> np.ndarray:
         rest_u = np.repeat(u[None], len(sets), axis=0)
         rest_v = np.repeat(terms.variance[None], len(sets), axis=0)
-        each, swept = np.arange(len(sets)), []
+        each = np.arange(len(sets))
+        swept: list[np.ndarray] = []
         for member in sets.T:  # A Cholesky factorisation of V + diag(1/σ²), a row at a time.
             shared = covariance[member]
             for earlier in swept:

@@ -93,7 +93,7 @@ class Study:
     def take_people(self, people: np.ndarray) -> Self:
         """The people with these indexes."""
         chosen = {name: matrix.take(people, 1) for name, matrix in self._matrices().items()}
-        return replace(self, samples=self.samples.take(people), **chosen)
+        return replace(self, samples=self.samples.take(people), **chosen)  # type: ignore[arg-type]
 
     def expected_counts(self) -> np.ndarray:
         """float32 copies of ALT, NaN if missing: the dosages where there are any."""

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -63,8 +64,8 @@ def with_companions(result: LocusResult, judgement: Judgement, chosen: np.ndarra
     if not trait.binary or not len(study.variants):
         return result
     # Quality control has been done, and on more of the genome than this.
-    settings = {"threads": options.threads, "seed": options.seed, "geno": 1.0, "mind": 1.0}
-    settings |= {"autosome_num": options.autosome_num}
+    settings: dict[str, Any] = {"geno": 1.0, "mind": 1.0, "autosome_num": options.autosome_num}
+    settings |= {"threads": options.threads, "seed": options.seed}
     try:
         result = replace(result, single_snp=snps(study, traits=[trait], **settings))
         if result.verdict != NONE and (rows := _tagging_rows(judgement, chosen)):

@@ -20,7 +20,7 @@ from cladescan.workflows.tree_source import TreeSource
 MAX_LOCUS_BASES = 2_000_000
 MAX_CANDIDATES = 15_000
 MAX_DOSAGES = 1e9  # Candidates times people.
-_BRANCHES = 1200  # Or one tree's, if that is more.
+_BRANCHES, _BRANCHES_SPAN, _MOST_BRANCHES = 1200, 250_000, 5000  # Or one tree's, if that is more.
 _LEAST_BRANCHES = 200
 _LEAST_COPIES = 5  # Of a study variant's rarer allele: fewer can show no effect.
 
@@ -103,7 +103,8 @@ def open_locus(
     hidden = window.tested_rows[np.isin(panel.variants.pos[window.tested_rows], left_out)]
     imputed = panel.take(np.union1d(untyped_rows(window), hidden))
     room = _room_for_branches(len(study.variants) + len(imputed.variants), window)
-    limit = min(room, max(_BRANCHES, 2 * panel.num_haplotypes))
+    by_length = min(_BRANCHES * max(1, np.ptp(grid) / _BRANCHES_SPAN), _MOST_BRANCHES)
+    limit = min(room, max(int(by_length), 2 * panel.num_haplotypes))
     clades = distinct_clades(trees, window.map.at(grid), limit)
     imputed_at = variant_stops(imputed.variants.pos, window.map)
     stops = np.union1d(grid, imputed_at)
