@@ -15,8 +15,9 @@ from cladescan.association.terms import Terms
 
 LEVEL = 0.05
 _ALIKE_R2 = 0.99
-# The copying model is surer of a genotype than it should be, by a factor that varies by locus.
-_OVERCONFIDENCE, _OVERCONFIDENCE_LOG_SD = 1.2, 0.2
+# Only half of the error's variance goes with single haplotypes, which calls for a factor of √2;
+# and the copying model is surer than it should be, by a factor that varies between loci.
+_OVERCONFIDENCE, _OVERCONFIDENCE_LOG_SD = 1.75, 0.2
 _MEMBERSHIP_DOUBT = 0.025  # Variance for each copy carried: the clade itself may be a little off.
 _FIELD_TERMS = 10
 _SLACK = 1.5  # Leftover signal is heavy-tailed, so a score is discounted by more than its mean.
@@ -96,6 +97,8 @@ class OneAlleleNull:
         dosage = np.maximum(centred + terms.mean[alleles, None], 0)
         fraction = dosage - np.floor(dosage)
         error = np.sqrt(fraction * (1 - fraction) + _MEMBERSHIP_DOUBT * dosage)
+        # Doubt about one chromosome must not lend an error to whatever the other one is.
+        error -= error.mean(axis=1, keepdims=True) / 2
         error *= self._fields[self.rng.permutation(_BATCH)]
         # The fitted effect already holds whatever part of the error goes with the dosage.
         along = np.einsum("dk,dk->d", error, centred) / np.einsum("dk,dk->d", centred, centred)
