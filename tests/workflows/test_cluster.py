@@ -16,7 +16,7 @@ from distributed.diagnostics.plugin import SchedulerPlugin
 import cladescan
 from cladescan.cli import main
 from cladescan.core.errors import InputError
-from cladescan.workflows import scan_cluster, scan_tasks
+from cladescan.workflows import scan_cluster, scan_parts, scan_tasks
 from tests.small_genome import QUICK, WINDOWS, assert_close
 
 
@@ -116,10 +116,11 @@ def test_a_cluster_goes_on_from_saved_windows(genome, client, tmp_path, monkeypa
     assert_close(result.scan, genome.scan(traits=traits).scan)
 
 
-def test_a_worker_of_another_version_is_refused(genome, client, monkeypatch):
+def test_a_worker_of_another_version_is_refused(genome, client, monkeypatch, tmp_path):
     monkeypatch.setattr(cladescan, "__version__", "0.0.1")
     with pytest.raises(InputError, match="differs from this machine in the version"):
-        genome.scan(client=client)
+        genome.scan(client=client, out=tmp_path)
+    assert not list(tmp_path.iterdir())
 
 
 def test_what_a_cluster_cannot_do_is_refused(genome, client, tmp_path):
@@ -140,6 +141,23 @@ def test_an_absent_scheduler_is_one_message(genome, tmp_path):
         address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
         with pytest.raises(SystemExit, match="Could not connect to the Dask scheduler"):
             main(genome.command(tmp_path, "--scheduler", address))
+
+
+def test_a_lost_scheduler_is_one_message_and_keeps_the_windows(genome, tmp_path, monkeypatch):
+    place = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
+    with LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **place) as cluster:
+        save = scan_parts.SavedParts.save
+
+        def save_and_stop(*arguments):
+            save(*arguments)
+            cluster.close()
+
+        monkeypatch.setattr(scan_parts.SavedParts, "save", save_and_stop)
+        with pytest.raises(SystemExit, match="scheduler was lost.*same command goes on"):
+            main(genome.command(tmp_path, "--scheduler", cluster.scheduler_address))
+    monkeypatch.undo()
+    assert genome.scan(out=tmp_path).run["windows"]["from_earlier_runs"] >= 1
+    genome.assert_same(tmp_path)
 
 
 def test_a_plain_scan_opens_no_socket_and_needs_no_dask(genome, tmp_path):

@@ -77,13 +77,14 @@ def test_killed_at_twenty_random_moments(genome, start, done, tmp_path):
         # Moments are counted in windows, so that they spread over the run on any machine.
         wait_until(lambda o=out, n=progress: o.exists() and len(saved(o)) >= n, process)
         time.sleep(rng.uniform(0, 0.04))
-        if not kill(process) or (out / "run.json").exists():
+        if not kill(process):
             continue
         left_behind.append(len(saved(out)))
+        was_whole = (out / "run.json").exists()  # Then it was removing its windows.
         done.clear()
         main(genome.command(out))
         genome.assert_same(out)
-        assert len(done) == WINDOWS - left_behind[-1]
+        assert was_whole or len(done) == WINDOWS - left_behind[-1]
         if len(left_behind) == 20:
             break
     assert len(left_behind) == 20 and len(set(left_behind)) >= 5
@@ -118,7 +119,7 @@ def test_killed_at_every_step_of_publishing(genome, done, tmp_path, monkeypatch)
         for name in ("rename", "replace", "unlink"):
             patch.setattr(os, name, copying_first(getattr(os, name)))
         genome.scan(out=out)
-    assert any((state / ".staging").exists() for state in states)
+    assert any((state / ".cladescan-staging").exists() for state in states)
     assert any(not (state / "run.json").exists() for state in states)
     whole = len(read(out / "scan.tsv"))
     for state in states:

@@ -22,8 +22,8 @@ log = logging.getLogger(__name__)
 
 FOLDER_FORMAT = 1
 RUN_FILE = "run.json"
-_STAGING = ".staging"  # A result that is being written.
-_READY = ".ready"  # A complete result that is being moved into place.
+_STAGING = ".cladescan-staging"  # A result that is being written.
+_READY = ".cladescan-ready"  # A complete result that is being moved into place.
 _FORMULA = r"([=@]|[+-].)"
 
 Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
@@ -93,9 +93,7 @@ def read_run(folder: Path) -> dict[str, Any]:
 
 
 def _writing(folder: Path) -> AbstractContextManager[None]:
-    return locked(
-        folder / ".lock", lambda: log.info("Waiting for another run that is writing to %s.", folder)
-    )
+    return locked(folder / ".cladescan-lock", lambda: log.info("Waiting for a run in %s.", folder))
 
 
 def _read_record(folder: Path) -> dict[str, Any]:

@@ -51,6 +51,7 @@ def connected(
         yield client
         return
     from distributed import Client
+    from distributed.utils import silence_logging_cmgr
 
     try:
         opened = Client(options.scheduler, set_as_default=False)
@@ -59,8 +60,11 @@ def connected(
             f"Could not connect to the Dask scheduler at {options.scheduler}: {error}. Check that "
             "it is running, and for tls:// that Dask's configuration names the certificates."
         ) from error
-    with opened:
+    try:
         yield opened
+    finally:
+        with silence_logging_cmgr(logging.CRITICAL):  # Closing a lost connection logs a traceback.
+            opened.close()
 
 
 def _absolute(value: object) -> object:

@@ -169,9 +169,13 @@ class SavedParts(Parts):
                 yield
             except OSError as error:
                 raise InputError(
-                    f"{error}. The windows that were finished are kept in {self.folder}: mend "
-                    "that, and the same command goes on from them."
+                    f"{error}. The windows that were finished are kept in {self.folder}, and "
+                    "the same command goes on from them."
                 ) from error
+            except InputError:
+                if not as_shard and not any(map(self.has, self.tiles)):
+                    shutil.rmtree(self.folder, ignore_errors=True)
+                raise
             if as_shard:
                 return
             for window in self._folders.values():  # While the lock still keeps others out.
