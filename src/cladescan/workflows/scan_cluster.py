@@ -99,12 +99,12 @@ def run_on_cluster(
     if not client.nthreads():
         log.info("Waiting for a worker to join the cluster.")
     order = _order(inputs, options, fingerprint)
-    sent = client.submit(order.itself, key=f"cladescan-order-{order.name}")  # Once, not per window.
-    tiles = sorted(tiles, key=length, reverse=True)
-    keys = [f"cladescan-window-{order.name}-{index}" for index in range(len(tiles))]
-    waiting = dict(
-        zip(client.map(scan_worker.do_window, tiles, key=keys, order=sent), tiles, strict=True)
-    )
+    name = f"cladescan-{order.name}"
+    sent = client.submit(order.itself, key=f"order-{name}")  # Once, not with each window.
+    waiting = {
+        client.submit(scan_worker.do_window, tile, sent, key=f"window-{name}-{index}"): tile
+        for index, tile in enumerate(sorted(tiles, key=length, reverse=True))
+    }
     try:
         for future in as_completed(waiting, loop=client.loop):
             parts.save(waiting[future], future.result())
@@ -118,7 +118,8 @@ def run_on_cluster(
     except CancelledError as error:
         raise ConnectionError("The Dask scheduler was lost, or cancelled the scan") from error
     finally:
-        for unfinished in [sent, *waiting]:
+        sent.release()
+        for unfinished in waiting:
             unfinished.release()
     with suppress(OSError):
         client.run(scan_worker.forget, order.name, on_error="ignore")
