@@ -28,7 +28,7 @@ def log10_bfs(extend, terms, most, seed=0, **budget):
 
 
 def test_enumeration_under_the_score_model_matches_the_textbook(monkeypatch):
-    monkeypatch.setattr("cladescan.association.moments.temper_scores", lambda *_: None)
+    monkeypatch.setattr("cladescan.association.joint_tempering.temper_scores", lambda *_: None)
     clades, loads, terms = one_tree(8, 400, 2)
     model, dosages = terms.model, clades @ loads.astype(float)
 

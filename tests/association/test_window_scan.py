@@ -78,7 +78,7 @@ def test_counts_bayes_factors_on_exact_placement_match_the_textbook():
 
 @pytest.mark.parametrize("binary", [True, False])
 def test_score_bayes_factors_match_the_textbook(binary, monkeypatch):
-    monkeypatch.setattr("cladescan.association.moments.temper_scores", lambda *_: None)
+    monkeypatch.setattr("cladescan.association.joint_tempering.temper_scores", lambda *_: None)
     example = Example(model=FAST, samples=2)
     trait = example.trait(binary)
     found = example.scan(trait, exact_above=-np.inf).log10_bf

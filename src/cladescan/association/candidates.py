@@ -11,6 +11,7 @@ from cladescan.association.clades import Clades, tip_set_dosages
 from cladescan.association.snp_evidence import centred_dosages
 from cladescan.copying.placement import Placement
 from cladescan.core.genotypes import Panel, Study, Variants
+from cladescan.core.site_names import shown_name
 from cladescan.core.stacking import stack_variants
 
 KINDS = ("branch", "imputed", "study")
@@ -39,10 +40,10 @@ class Candidates:
 
     def label(self, candidate: int) -> str:
         """A variant's ID, or its position if it has none; for a branch, its tree's position."""
-        row, place = self.variant_row(candidate), f"{self.variants.chrom}:{self.pos[candidate]}"
+        row = self.variant_row(candidate)
         if row < 0:
-            return f"branch@{place}"
-        return place if self.variants.id[row] in ("", ".") else str(self.variants.id[row])
+            return f"branch@{self.variants.chrom}:{self.pos[candidate]}"
+        return shown_name(self.variants, row)
 
     def allele(self, candidate: int) -> str | None:
         """The allele of a variant that is counted."""

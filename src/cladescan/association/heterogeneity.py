@@ -14,6 +14,7 @@ from cladescan.association.search import log_sum
 from cladescan.association.terms import Terms
 
 LEVEL = 0.05
+LEAST_VARIANCE = 1e-3  # Of a score that can be tested.
 _ALIKE_R2 = 0.99
 # Only half of the error's variance goes with single haplotypes, which calls for a factor of √2;
 # and the copying model is surer than it should be, by a factor that varies between loci.
@@ -31,7 +32,7 @@ def _merge_alike(terms: Terms, preference: np.ndarray) -> tuple[Terms, np.ndarra
     """Pool the prior of near copies on the preferred one; and the rows that are left."""
     # What a copy could add to the strongest signal stays under one unit of χ².
     least_r2 = max(_ALIKE_R2, 1 - 1 / max(float((terms.u**2 / terms.variance).max()), 1))
-    owner = np.where(terms.variance > 1e-3, -1, len(terms))
+    owner = np.where(terms.variance > LEAST_VARIANCE, -1, len(terms))
     for row in np.lexsort((-terms.prior, -preference)):
         if owner[row] < 0:
             owner[(owner < 0) & (terms.correlation(row) ** 2 > least_r2)] = row

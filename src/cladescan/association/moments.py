@@ -10,6 +10,7 @@ from cladescan.core.kernel import kernel
 from cladescan.core.simd import LANES, aligned_zeros, lane_sum, load, splat
 
 NUM_POWERS = 4  # Σ w D², Σ w3 D³, Σ w4 D³ and Σ w4 D⁴.
+LEAST_UNEXPLAINED = 1e-4  # Below this share of its variance, covariates have absorbed a dosage.
 
 
 @kernel(inline=True, allocates=False)
@@ -56,6 +57,7 @@ class Scores:
     v: np.ndarray  # float32 (rows,): its null variance, given the covariates.
     spread: np.ndarray  # The weighted variance of D, covariates apart.
     mean: np.ndarray  # The weighted mean of D, as centred by the caller.
+    plain_mean: np.ndarray  # The same, unweighted.
     third: np.ndarray  # Σ w3 (D - mean)³.
     fourth: np.ndarray  # Σ w4 (D - mean)⁴.
 
@@ -73,7 +75,7 @@ class Scores:
 
     def take(self, rows: np.ndarray) -> "Scores":
         """The chosen rows."""
-        vectors = (self.v, self.spread, self.mean, self.third, self.fourth)
+        vectors = (self.v, self.spread, self.mean, self.plain_mean, self.third, self.fourth)
         return Scores(self.group, self.u.take(rows, 1), *(vector[rows] for vector in vectors))
 
 
@@ -92,7 +94,8 @@ def scores_from_sums(group: TraitGroup, linear: np.ndarray, powers: np.ndarray) 
         fourth - 4 * mean * mixed + total4 * mean_square * (6 / total * second - 3 * mean_square)
     )
     u = np.ascontiguousarray(linear[:, group.residuals].T)
-    return Scores(group, u, v, np.maximum(second / total - mean_square, 0), mean, third, fourth)
+    spread, average = np.maximum(second / total - mean_square, 0), linear[:, group.average]
+    return Scores(group, u, v, spread, mean, average[:, 0] if average.size else mean, third, fourth)
 
 
 def score_rows(design: Design, centred: np.ndarray) -> list[Scores]:

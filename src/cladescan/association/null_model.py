@@ -83,6 +83,7 @@ class TraitGroup:
     models: list[NullModel]
     basis: slice  # Its columns of `Design.columns`.
     residuals: slice
+    average: slice  # One column that averages over its people; none if their weights are equal.
     weight_sums: np.ndarray  # (3,): the sums of its rows of `Design.weights`.
     shape_factors: np.ndarray  # (traits, 2): these times Σ w3 D³ and Σ w4 D⁴ give κ3 and κ4.
 
@@ -132,12 +133,13 @@ def make_design(models: Sequence[NullModel]) -> Design:
         else:  # Residuals are taken as draws from their own distribution.
             cumulants[:, observed] = 1
             factors = np.column_stack(((residuals**3).mean(0), (residuals**4).mean(0) - 3))
-        blocks.append(np.zeros((num_people, lead.design.shape[1] + len(chosen)), np.float32))
-        blocks[-1][observed] = np.column_stack((lead.basis, residuals))
-        split, end = start + lead.design.shape[1], start + blocks[-1].shape[1]
+        average = np.full((len(lead.y), int(np.ptp(lead.weight) > 0)), 1 / len(lead.y))
+        parts = lead.basis, residuals, average
+        edges = (start + np.cumsum([0, *(part.shape[1] for part in parts)])).tolist()
+        blocks.append(np.zeros((num_people, edges[-1] - start), np.float32))
+        blocks[-1][observed] = np.hstack(parts)
+        basis, own, plain = map(slice, edges, edges[1:])
         sums = cumulants.sum(axis=1, dtype=np.float64)
-        groups.append(
-            TraitGroup(members, chosen, slice(start, split), slice(split, end), sums, factors)
-        )
-        start = end
+        groups.append(TraitGroup(members, chosen, basis, own, plain, sums, factors))
+        start = edges[-1]
     return Design(groups, np.hstack(blocks), weights)

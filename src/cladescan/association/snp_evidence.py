@@ -3,7 +3,7 @@
 import numpy as np
 
 from cladescan.association import counts_model
-from cladescan.association.moments import Scores, score_rows
+from cladescan.association.moments import LEAST_UNEXPLAINED, Scores, score_rows
 from cladescan.association.null_model import Design
 from cladescan.association.saddlepoint import estimate_effects
 from cladescan.association.score_model import single_log_bf
@@ -11,7 +11,6 @@ from cladescan.core.genotypes import Study
 from cladescan.core.logspace import LN10, mlog10p_chi2_1
 
 COLUMNS = ("alt_freq", "info", "beta", "se", "mlog10p", "log10_bf")
-_LEAST_UNEXPLAINED = 1e-4  # Below this share of its variance, covariates have absorbed a dosage.
 _CELLS_AT_ONCE = 2_000_000
 
 
@@ -23,9 +22,9 @@ def snp_evidence(
     table = np.empty((num_traits, len(centre), len(COLUMNS)), np.float32)
     for scores in groups:
         group, dosage = scores.group, centre + sign * scores.mean
-        frequency = np.clip(dosage / 2, 0, 1)
-        info = np.minimum(scores.spread / (2 * frequency * (1 - frequency) + 1e-12), 1)
-        absorbed = scores.v <= _LEAST_UNEXPLAINED * scores.spread * group.weight_sums[0] + 1e-8
+        frequency = np.clip((centre + sign * scores.plain_mean) / 2, 0, 1)
+        info = np.minimum(scores.spread / (np.maximum(dosage * (1 - dosage / 2), 0) + 1e-12), 1)
+        absorbed = scores.v <= LEAST_UNEXPLAINED * scores.spread * group.weight_sums[0] + 1e-8
         tempered = scores.tempered()
         for index, (trait, model) in enumerate(zip(group.members, group.models, strict=True)):
             u, (beta, z) = scores.u[index], np.empty((2, len(centre)))

@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from cladescan.association.moments import score_rows
+from cladescan.association.joint_tempering import jointly_tempered
+from cladescan.association.moments import LEAST_UNEXPLAINED, score_rows
 from cladescan.association.null_model import NullModel, make_design
 from cladescan.association.score_model import single_log_bf
 
@@ -39,7 +40,8 @@ class Terms:
         design = make_design([self.model]).of_people(observed)
         step = max(1, 2_000_000 // self.centred.shape[1])
         parts = (self.centred[first : first + step] for first in range(0, len(self), step))
-        return np.concatenate([score_rows(design, part)[0].tempered()[0] for part in parts])
+        third, fourth = np.hstack([score_rows(design, part)[0].cumulants(0) for part in parts])
+        return jointly_tempered(self.u, self.covariance, (third, fourth), self.model.prior_variance)
 
     def log_leads(self, u: np.ndarray) -> np.ndarray:
         """ln (prior × Bayes factor) of each term alone, for any rows of scores."""
@@ -70,6 +72,7 @@ def make_terms(
     """With `by_frequency`, an effect's prior variance is σ² √(0.375 / 2p(1-p)), up to 9 σ².
 
     Rare alleles have larger effects, and a prior that denies it would halve their estimates.
+    A term that does not vary, given the covariates, gets no prior: its score is rounding error.
     """
     centred = dosages.compress(model.trait.observed, axis=1)
     mean = centred.mean(axis=1)
@@ -81,8 +84,11 @@ def make_terms(
         people = slice(first, first + _PEOPLE_AT_ONCE)
         scaled = centred[:, people] * root_weight[people]
         covariance += scaled @ scaled.T
+    left = np.diagonal(covariance)
+    varies = left > LEAST_UNEXPLAINED * (projected**2).sum(axis=1) + 1e-6
+    covariance[~varies] = covariance[:, ~varies] = 0
     widening = np.sqrt(_TYPICAL_HETEROZYGOSITY / np.maximum(mean * (1 - mean / 2), 1e-9))
     widening = np.minimum(widening, 9) if by_frequency else np.ones_like(mean)
-    u = centred @ model.residual.astype(np.float32)
+    u = centred @ model.residual.astype(np.float32) * varies
     variance = (model.prior_variance * widening).astype(np.float32)
-    return Terms(model, centred, mean, u, covariance, prior.astype(np.float32), variance)
+    return Terms(model, centred, mean, u, covariance, prior.astype(np.float32) * varies, variance)

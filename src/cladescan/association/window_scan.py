@@ -8,6 +8,7 @@ import numpy as np
 from cladescan.association import counts_model, score_model
 from cladescan.association.branch_covariance import exact_covariance, preorder
 from cladescan.association.features import lay_features
+from cladescan.association.joint_tempering import jointly_tempered
 from cladescan.association.moments import Scores
 from cladescan.association.null_model import Design
 from cladescan.association.reduction import Sums, reduce_loads, tip_grams
@@ -88,15 +89,11 @@ def scan_window(
     return WindowEvidence(average / LN10, snps, sums.log_likelihood)
 
 
-def _first_merge(first_tip: np.ndarray, sample: int, num_tips: int) -> np.ndarray:
-    return first_tip + num_tips + sample * (num_tips - 1)
-
-
 def _markov_log_bfs(scores: Scores, trees: list[LocalTrees], first_tips: np.ndarray) -> np.ndarray:
     out = np.empty((len(trees), len(first_tips), len(scores.u), 2))
     u, ridge = scores.tempered(), 1 / scores.group.models[0].prior_variance
     for index, sample in enumerate(trees):
-        first_merges = _first_merge(first_tips, index, sample.num_tips)
+        first_merges = first_tips + sample.num_tips + index * (sample.num_tips - 1)
         score_model.markov_log_bfs(
             sample.children, sample.prior, first_tips, first_merges, u, scores.v, ridge, out[index]
         )
@@ -133,22 +130,25 @@ def _redo_exactly(
         (row, group_index), gram = task
         stop = targets.tree_stop[row]
         scores = sums.scores(stop, stop + 1)[group_index]
-        group, u = scores.group, scores.tempered()
+        group, prior_variance = scores.group, scores.group.models[0].prior_variance
         projected = sums.tip_linear[stop][:, group.basis].astype(np.float64)
-        tip_covariance, out = gram - projected @ projected.T, np.empty((len(u), 2))
+        tip_covariance = gram - projected @ projected.T
         # A trait's result must not depend on which other traits were scanned with it.
-        own = log_bf[:, row, group.members].max(axis=(0, 2)) >= floor
+        own = np.flatnonzero(log_bf[:, row, group.members].max(axis=(0, 2)) >= floor)
+        out = np.empty((len(own), 2))
         for index, sample in enumerate(targets.trees):
             nodes, _, end = preorder(sample.children[row])
-            first_merge = int(_first_merge(np.array(0), index, num_tips))
-            own_u, _, prior = score_model.gather_branches(
-                nodes, 0, first_merge, u, scores.v, sample.prior[row]
-            )
+            branches = scores.take(nodes + (nodes >= num_tips) * index * (num_tips - 1))
+            prior = np.append(sample.prior[row], 0).astype(np.float32)[nodes]  # The root has none.
             covariance = exact_covariance(tip_covariance, nodes, end)
+            u = [
+                jointly_tempered(branches.u[t], covariance, branches.cumulants(t), prior_variance)
+                for t in own
+            ]
             variance = np.maximum(np.diagonal(covariance), 0)
-            ridge = 1 / group.models[0].prior_variance
-            score_model.branch_log_bfs(own_u, variance, covariance, prior, ridge, out)
-            log_bf[index, row, np.array(group.members)[own], 1] = out[own, 1]
+            ridge = 1 / prior_variance
+            score_model.branch_log_bfs(np.stack(u), variance, covariance, prior, ridge, out)
+            log_bf[index, row, np.array(group.members)[own]] = out
 
     step = max(1, int(_GRAM_BYTES // (4 * num_tips**2)))
     for first in range(0, len(hot), step):

@@ -14,8 +14,16 @@ def matching_rows(variants: Variants, name: str) -> np.ndarray:
     if named_place and not found.any() and contig_key(chrom) == contig_key(variants.chrom):
         found = variants.pos == int(rest[0])
         if len(rest) == 3:
-            found &= (variants.ref == rest[1]) & (variants.alt == rest[2])
+            same = found & (variants.ref == rest[1]) & (variants.alt == rest[2])
+            swapped = found & (variants.ref == rest[2]) & (variants.alt == rest[1])
+            found = same if same.any() else swapped
     return np.flatnonzero(found)
+
+
+def shown_name(variants: Variants, row: int) -> str:
+    """The ID, or CHROM:POS if there is none."""
+    name = str(variants.id[row])
+    return f"{variants.chrom}:{variants.pos[row]}" if name in ("", ".") else name
 
 
 def spelled(variants: Variants, row: int) -> str:

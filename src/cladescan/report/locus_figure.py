@@ -9,6 +9,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
+from cladescan.core.site_names import shown_name
 from cladescan.genealogy.prior import expected_times
 from cladescan.report.style import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY, YELLOW, new_figure
 from cladescan.results.locus import LocusResult, Mutation
@@ -83,7 +84,7 @@ def _draw_haplotypes(axes: Axes, result: LocusResult, order: np.ndarray) -> None
             Patch(color=color, label="-".join(allele[:5] for allele in letters[:, pattern]))
             for pattern, color in zip(by_size, _GROUP_COLORS, strict=False)
         ]
-        title = ", ".join(name[:20] for name in named.variants.id)
+        title = ", ".join(shown_name(named.variants, row)[:20] for row in range(len(letters)))
         axes.legend(
             handles=handles, title=title, loc="upper center", bbox_to_anchor=(0.5, -0.1), ncols=8
         )
@@ -165,7 +166,7 @@ def _draw_tables(axes: Axes, result: LocusResult) -> None:
                 ([f"{label}: {name}", *cells, result.effect_text(mutation.beta)], color, "normal")
             )
         lines.append(([], _INK, "normal"))
-    factors = ", ".join(f"{value:.1f} ({count})" for count, value in result.log10_bf.items())
+    factors = ", ".join(f"{value:z.1f} ({count})" for count, value in result.log10_bf.items())
     lines.append(([f"Focal log10 BF (mutations): {factors}"], _INK, "normal"))
     step = 1 / max(len(lines), 12)
     axes.text(0, 1, "Expected chromosomes", va="bottom", style="italic")

@@ -76,7 +76,7 @@ class LocusResult:
     sites: pl.DataFrame
     tree: LocalTrees  # The focal one.
     panel: Panel
-    panel_is_study: bool
+    panel_is_study: bool  # It holds people of the study, whose haplotypes no figure may show.
     map: GeneticMap
     color_rows: list[int]  # Of `panel`.
     run: dict[str, Any]
@@ -101,7 +101,9 @@ class LocusResult:
 
     def effect_text(self, beta: float) -> str:
         """An odds ratio, or an effect in the trait's units."""
-        return f"{math.exp(beta):.2f}" if self.binary else f"{beta:.3g}"
+        if not self.binary:
+            return f"{beta:.3g}"
+        return f"{math.exp(beta):.2f}" if beta > math.log(0.1) else f"{math.exp(beta):.2g}"
 
     @property
     def effect_name(self) -> str:
@@ -112,7 +114,7 @@ class LocusResult:
         """The verdict in plain words."""
         if self.verdict == NONE:
             best = max(self.locus_log10_bf[1], self.locus_log10_bf[2])
-            return f"No association is shown at this locus (log10 Bayes factor {best:.1f})."
+            return f"No association is shown at this locus (log10 Bayes factor {best:z.1f})."
         p_value = f"p = {self.p_heterogeneity:.2g}"
         without = " and ".join(self.left_out)
         if self.heterogeneous:
@@ -169,7 +171,7 @@ class LocusResult:
         return [self.sentence] + [
             f"  {m.name}: {self.effect_name} {self.effect_text(m.beta)} "
             f"({self.effect_text(m.beta_low)} to {self.effect_text(m.beta_high)}), "
-            f"frequency {m.frequency:.1%}, on {len(m.tips)} panel haplotypes"
+            f"frequency {m.frequency:.1%}, on {len(m.tips)} of the panel's haplotypes"
             for m in (self.mutations if self.verdict != NONE else ())
         ]
 

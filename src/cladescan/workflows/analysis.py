@@ -102,9 +102,9 @@ def open_analysis(inputs: Inputs, options: GenealogyOptions) -> Analysis:
         )
     regions = shared_regions(cohort, reference, options.region)
     trees = open_trees(reference, options, options.seed)
+    traits = conditioned(cohort, reference, regions, options)
     for note in cohort.notes + reference.notes:
         log.info(note)
-    traits = conditioned(cohort, reference, regions, options)
     models = [fit_null(trait, options.effect_sd) for trait in traits]
     return Analysis(options, cohort, reference, trees, regions, models)
 

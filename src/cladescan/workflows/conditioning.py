@@ -6,13 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from cladescan.association.features import variant_stops
-from cladescan.association.snp_evidence import centred_dosages
 from cladescan.copying.placement import all_loads
 from cladescan.core.errors import InputError
 from cladescan.core.genotypes import Variants
 from cladescan.core.region import Region, contig_key
 from cladescan.core.site_names import matching_rows, spelled
+from cladescan.core.stacking import rows_in
 from cladescan.core.traits import Trait
+from cladescan.io.table import listing
 from cladescan.options.scan import GenealogyOptions
 from cladescan.prepare.cohort import Cohort
 from cladescan.prepare.reference import Reference
@@ -22,22 +23,22 @@ from cladescan.workflows.placing import place
 _SEARCH_TILE = 5_000_000
 
 
+def _only_row(variants: Variants, name: str) -> int | None:
+    rows = matching_rows(variants, name)
+    if len(rows) > 1:
+        choices = listing([spelled(variants, row) for row in rows])
+        raise InputError(f"--condition {name} could be any of {choices}. Name one of those.")
+    return int(rows[0]) if len(rows) else None
+
+
 def _find(
     name: str, regions: Iterable[Region], list_variants: Callable[[Region], Variants]
 ) -> Region | None:
     for region in regions:
         variants = list_variants(region)
-        for row in matching_rows(variants, name):
+        if (row := _only_row(variants, name)) is not None:
             return Region(region.chrom, int(variants.pos[row]), int(variants.pos[row]))
     return None
-
-
-def _only_row(variants: Variants, name: str) -> int | None:
-    rows = matching_rows(variants, name)
-    if len(rows) > 1:
-        choices = " or ".join(spelled(variants, row) for row in rows)
-        raise InputError(f"--condition {name} could be {choices}. Name one of those.")
-    return int(rows[0]) if len(rows) else None
 
 
 def _dosage(
@@ -62,19 +63,20 @@ def _dosage(
         )
     if contig_key(site.chrom) in map(contig_key, reference.chromosomes()):
         window = prepare_window(cohort, reference, site, options)
-        studies, panel_row = window.tested(), _only_row(window.panel.variants, name)
+        panel = window.panel.take(rows_in(window.panel.variants, site))
+        studies, panel_row = window.tested(), _only_row(panel.variants, name)
     else:
         studies, panel_row = iter([cohort.source.read(site, cohort.people)]), None
     for study in studies:
         row = _only_row(study.variants, name)
         if row is None and panel_row is not None:  # The study may have it under another name.
-            row = _only_row(study.variants, spelled(window.panel.variants, panel_row))
+            row = _only_row(study.variants, spelled(panel.variants, panel_row))
         if row is not None:
-            return centred_dosages(study.take(np.array([row])))[0][0]
+            return study.take(np.array([row])).expected_counts()[0]
     if panel_row is None:
         raise InputError(f"--condition {name}: that SNP failed quality control or harmonisation.")
     placement = place(window, variant_stops(np.array([site.start]), window.map), options)
-    return window.panel.haplotypes[panel_row] @ all_loads(placement)[0]
+    return panel.haplotypes[panel_row] @ all_loads(placement)[0]
 
 
 def conditioned(
@@ -83,14 +85,21 @@ def conditioned(
     """The cohort's traits, adjusted for each named SNP."""
     if not options.condition:
         return list(cohort.traits)
-    dosages = [_dosage(name, cohort, reference, regions, options) for name in options.condition]
+    names = tuple(map(str, options.condition))
+    dosages = np.column_stack([_dosage(n, cohort, reference, regions, options) for n in names])
+    # A mean in place of a missing genotype would leave that person's share of the signal.
+    lacking = np.isnan(dosages).any(axis=1)
+    if lacking.any():
+        cohort.notes.append(f"{lacking.sum():,} people lack a --condition SNP and were left out.")
+    dosages = np.nan_to_num(dosages).astype(np.float64)
     return [
         replace(
             trait,
-            covariates=np.column_stack(
-                ([] if trait.covariates is None else [trait.covariates]) + dosages
-            ).astype(np.float64),
-            covariate_names=trait.covariate_names + options.condition,
+            values=np.where(lacking, np.nan, trait.values),
+            covariates=dosages
+            if trait.covariates is None
+            else np.hstack((trait.covariates, dosages)),
+            covariate_names=trait.covariate_names + names,
         )
         for trait in cohort.traits
     ]

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from cladescan.core.errors import InputError
 from cladescan.core.genotypes import Study
-from cladescan.io.output import check_folder, write_table
+from cladescan.io.output import check_folder, read_run, write_table
 from cladescan.io.write_study import write_plink, write_vcf
 from cladescan.options.run import DemoOptions
 from cladescan.results.scan import ScanResult
@@ -41,9 +42,15 @@ def demo(**options: Any) -> ScanResult:
     """
     chosen = DemoOptions(**options)
     out = Path(chosen.out or DemoOptions.out or "")
+    inputs = out / "simulated"
     check_folder(out, "scan")
+    if read_run(out) and not inputs.is_dir():
+        raise InputError(
+            f"{out} holds the result of a scan, which the demo would overwrite. "
+            "Choose another --out."
+        )
     log.info("Simulating a panel and a study. A first run also compiles, for about a minute.")
-    data, inputs = example(chosen.seed), out / "simulated"
+    data = example(chosen.seed)
     _write_inputs(data, inputs)
     for site in data.causal:
         name, frequency = data.panel.variants.id[site.row], data.panel.haplotypes[site.row].mean()

@@ -30,7 +30,10 @@ def focal_log10_bfs(locus: Locus, model: NullModel, row: int) -> dict[int, float
         else:
             extend = score_extension(terms)
         log_bfs.append(
-            [level.log_bf for level in sum_over_sets(extend, prior, options.max_mutations, rng)]
+            [
+                level.log_bf
+                for level in sum_over_sets(extend, terms.prior, options.max_mutations, rng)
+            ]
         )
     levels = enumerate(zip(*log_bfs, strict=False), 1)
     return {k: (log_sum(np.array(each)) - float(np.log(len(each)))) / LN10 for k, each in levels}

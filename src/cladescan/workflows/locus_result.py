@@ -10,7 +10,7 @@ from cladescan.association.null_model import NullModel, make_design
 from cladescan.core.errors import InputError
 from cladescan.core.genotypes import Panel
 from cladescan.core.logspace import LN10
-from cladescan.core.site_names import matching_rows
+from cladescan.core.site_names import matching_rows, shown_name
 from cladescan.core.stacking import rows_in
 from cladescan.options.scan import GenealogyOptions
 from cladescan.prepare.window import Window
@@ -39,12 +39,6 @@ def _color_rows(panel: Panel, names: tuple[str, ...]) -> list[int]:
     return [int(found[0]) for found in rows]
 
 
-def _typed_name(window: Window, position: int) -> str:
-    variants = window.typed.variants
-    name = variants.id[np.searchsorted(variants.pos, position)]
-    return f"{variants.chrom}:{position}" if name in ("", ".") else str(name)
-
-
 def characterise(
     analysis: Analysis,
     model: NullModel,
@@ -71,6 +65,7 @@ def characterise(
     chosen = larger if judgement.verdict == SEVERAL else one
     frequencies = _UNSEEN_FREQUENCIES if judgement.verdict == ONE_SUFFICES else ()
     counts = expected_counts(judgement, "one", one), expected_counts(judgement, "larger", larger)
+    typed = window.typed.variants
     result = LocusResult(
         trait=model.trait.name,
         binary=model.trait.binary,
@@ -81,7 +76,7 @@ def characterise(
         p_heterogeneity=judgement.p_value,
         verdict=judgement.verdict,
         unseen={f: judgement.null.unseen_effect(f, judgement.critical) for f in frequencies},
-        left_out=[_typed_name(window, position) for position in judgement.left_out],
+        left_out=[shown_name(typed, row) for row in np.searchsorted(typed.pos, judgement.left_out)],
         one=describe_model(judgement, one, focal),
         larger=describe_model(judgement, larger, focal),
         counts=pl.concat(counts),
@@ -91,7 +86,7 @@ def characterise(
         sites=tables.sites,
         tree=focal,
         panel=panel,
-        panel_is_study=analysis.reference.is_study,
+        panel_is_study=not set(panel.samples.iid).isdisjoint(window.typed.samples.iid),
         map=window.map,
         color_rows=color_rows,
         run=job.record(**analysis.counts(tables.sites)),

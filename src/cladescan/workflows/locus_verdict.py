@@ -8,11 +8,12 @@ from cladescan.association.artefacts import pair_strength, unexplained_chi2, van
 from cladescan.association.candidates import STUDY
 from cladescan.association.clades import tip_set_dosages
 from cladescan.association.effects import Refits
-from cladescan.association.heterogeneity import LEVEL, OneAlleleNull
+from cladescan.association.heterogeneity import LEAST_VARIANCE, LEVEL, OneAlleleNull
 from cladescan.association.null_model import NullModel
 from cladescan.association.search import Level, score_extension, sum_over_sets
 from cladescan.association.snp_evidence import centred_dosages
 from cladescan.association.terms import Terms, make_terms
+from cladescan.core.errors import InputError
 from cladescan.core.logspace import LN10
 from cladescan.results.locus import NONE, ONE_SUFFICES, SEVERAL
 from cladescan.workflows.locus_window import Locus, open_locus, without_sites
@@ -23,6 +24,10 @@ _SUSPECTS = 3
 _SUSPECTS_WITHIN = 150_000
 _STAND_INS = 8  # Candidates tried for each allele when a SNP is left out.
 _MOST_LEFT_OUT = 3
+
+
+class NothingVaries(InputError):
+    """The study's people cannot be told apart at a locus."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +58,11 @@ def _weigh(locus: Locus, model: NullModel) -> Judgement:
     candidates, options = locus.candidates, locus.options
     rng = np.random.default_rng(options.seed)
     terms = make_terms(model, candidates.dosages, candidates.prior, by_frequency=True)
+    if np.count_nonzero(terms.variance > LEAST_VARIANCE) < 2:
+        raise NothingVaries(
+            f"Nothing can be tested in {locus.window.core}: given the covariates, the people with "
+            f"trait {model.trait.name!r} do not differ at the typed sites near it."
+        )
     refits = Refits(terms)
     levels = sum_over_sets(score_extension(terms), terms.prior, options.max_mutations, rng)
     levels = [refits.corrected(level) for level in levels]

@@ -12,6 +12,7 @@ from cladescan.results.locus import LocusResult
 from cladescan.workflows.analysis import Analysis
 from cladescan.workflows.job import Job, progress
 from cladescan.workflows.locus_result import characterise
+from cladescan.workflows.locus_verdict import NothingVaries
 from cladescan.workflows.locus_window import MAX_LOCUS_BASES, TooManyCandidates
 
 log = logging.getLogger(__name__)
@@ -32,7 +33,8 @@ def _locus_region(analysis: Analysis, found: Region, peak: int, named: bool) -> 
 
 def _follow(analysis: Analysis, row: dict, job: Job, options: ScanOptions) -> LocusResult | None:
     [model] = (model for model in analysis.models if model.trait.name == row["trait"])
-    found, peak = Region(row["chrom"], row["start"], row["end"]), row["peak_pos"]
+    found = Region(row["chrom"], row["start"], row["end"])
+    peak = min(max(row["peak_pos"], found.start), found.end)  # A coarse grid's may lie outside.
     region = _locus_region(analysis, found, peak, options.regions is not None)
     options = replace(options, spacing=min(options.spacing, LOCUS_SPACING))
     while len(region.grid(options.spacing)):
@@ -41,11 +43,16 @@ def _follow(analysis: Analysis, row: dict, job: Job, options: ScanOptions) -> Lo
             break
         try:
             return characterise(analysis, model, window, options, job)[0]
+        except NothingVaries:
+            break
         except TooManyCandidates:
             region = Region(region.chrom, (region.start + peak + 1) // 2, (region.end + peak) // 2)
             if region.start == region.end:
                 break
-    log.info("%s was not followed up: it has no tree, no typed site or too many variants.", found)
+    log.info(
+        "%s was not followed up: it has no tree, no typed site that varies or too many variants.",
+        found,
+    )
     return None
 
 
