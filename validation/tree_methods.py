@@ -25,7 +25,7 @@ DETECTED_LOG10_BF, NULL_DRAWS = 3, 400
 # Traits of each design in one population: those scanned, and those also given a verdict.
 SCANNED = {"none": 4, "1.3": 6, "2": 2, "3": 2, "A": 6, "B": 6}
 JUDGED = {"1.3": 1, "2": 2, "3": 2, "A": 3, "B": 3}
-POPULATIONS = 20
+POPULATIONS = 16
 TRUTH, DEFAULT = "true genealogy", "paint, 1 tree"
 COLUMNS = {
     "Detected: no effect": ("detected", ["none"]),
