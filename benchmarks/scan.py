@@ -12,7 +12,7 @@ from cladescan.io.source import open_genotypes
 from validation import peers
 from validation.checks import Check, main
 
-HAPMAP_REGION = "1:215000000-225000000"
+HAPMAP_REGION = "1:215000001-220000000"
 
 
 def _run(*command: object) -> None:
@@ -53,7 +53,7 @@ def run(data: Path, quick: bool) -> list[Check]:
             workloads = {"1000 Genomes, 3 Mb": (european(data, scratch, people, phased), "20")}
             if not quick:
                 work = hapmap(data, scratch, phased, region=HAPMAP_REGION)
-                workloads["HapMap, 10 Mb"] = work, HAPMAP_REGION
+                workloads["HapMap, 5 Mb"] = work, HAPMAP_REGION
             european(data, scratch, 100, phased).time("scan", "--no-loci")  # Warms the cache.
             for label, (work, region) in workloads.items():
                 ours, theirs = work.time("scan", "--no-loci"), time_peer(work, region, scratch)

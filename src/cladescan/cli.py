@@ -1,5 +1,6 @@
 """The `cladescan` command: parse, call the public function of the same name, print."""
 
+import gc
 import logging
 import os
 import sys
@@ -39,7 +40,11 @@ def _call(function: str, options: RunOptions, **inputs: object) -> None:
     os.environ["POLARS_MAX_THREADS"] = str(options.num_threads)
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     given = {field.name: getattr(options, field.name) for field in fields(options)}
-    print(getattr(cladescan, function)(**inputs, **given).summary())
+    gc.disable()  # Imported modules are never garbage, and searching them takes 0.1 s.
+    run = getattr(cladescan, function)
+    gc.freeze()
+    gc.enable()
+    print(run(**inputs, **given).summary())
 
 
 @app.command

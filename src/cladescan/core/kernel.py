@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any, TypeVar, cast, overload
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -33,6 +35,14 @@ def _source_key(module_name: str) -> str:
         if origin.startswith("cladescan.") and origin in sys.modules:
             digest.update(_source_key(origin).encode())
     return digest.hexdigest()[:16]
+
+
+class _QuickCache(FunctionCache):
+    """A saved kernel needs Numba's runtime, but not the compiler, whose start takes 0.4 s."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
 
 
 def _cache_root() -> Path:
@@ -72,7 +82,7 @@ def kernel(
         usual_folder = settings.CACHE_DIR
         settings.CACHE_DIR = str(_cache_root() / _source_key(python_function.__module__))
         with suppress(RuntimeError):  # No writable folder: compile in every process instead.
-            compiled.enable_caching()
+            compiled._cache = _QuickCache(python_function)
         settings.CACHE_DIR = usual_folder
         return cast(Function, compiled)
 
