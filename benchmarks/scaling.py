@@ -32,7 +32,9 @@ def run(data: Path, quick: bool) -> list[Check]:
         quantities, statuses = _with_traits(work, False), _with_traits(work, True)
         large = european(data, scratch, 10 * people).time("scan", "--no-loci")
         checks = [
-            Check("Two threads over one, 3 Mb", one.wall / two.wall, beside=f"{one}; {two}"),
+            Check(
+                "Two threads over one, 3 Mb", one.wall / two.wall, low=1.8, beside=f"{one}; {two}"
+            ),
             Check(
                 "20 quantitative traits over one trait",
                 quantities.cpu / two.cpu,
@@ -48,7 +50,7 @@ def run(data: Path, quick: bool) -> list[Check]:
         work = hapmap(data, scratch)
         regions = "1:20000001-40000000", "1:20000001-220000000", "1"
         short, long, whole = (work.time("scan", "--no-loci", "--region", part) for part in regions)
-        alone = work.time("scan", "--no-loci", threads=1)
+        alone = work.time("scan", "--no-loci", "--region", regions[0], threads=1)
         sliced = ("scan", "--no-loci", "--region", "1:30000001-30500000", "--hmm")
         fast, exact = (work.time(*sliced, hmm) for hmm in ("fast", "exact"))
     return [
@@ -58,9 +60,8 @@ def run(data: Path, quick: bool) -> list[Check]:
         ),
         Check("Chromosome 1: GB", whole.peak_gb, high=2, beside=str(whole)),
         Check(
-            "Two threads over one, chromosome 1",
-            alone.wall / whole.wall,
-            low=1.8,
+            "Two threads over one, 20 Mb",
+            alone.wall / short.wall,
             beside=str(alone),
         ),
         Check("`--hmm exact` over `fast`, 500 kb", exact.cpu / fast.cpu, beside=f"{exact}; {fast}"),
