@@ -50,6 +50,13 @@ def test_one_strong_allele_of_a_skewed_trait_gains_nothing_from_more_mutations()
     assert max(mutation.tag_snps[0]["r2"] for mutation in result.larger) > 0.99
 
 
+def test_outliers_of_a_skewed_trait_are_no_association():
+    study, _, _ = typed_allele(1, 300, 300)
+    levels = np.exp(1.5 * np.random.default_rng(0).normal(size=(8, 600)))
+    verdicts = [run(study, Trait("t", level, False), max_mutations=2).verdict for level in levels]
+    assert verdicts == ["none"] * 8
+
+
 def test_conditioning_on_a_snp_with_missing_calls_leaves_none_of_its_signal():
     study, _, row = typed_allele(1, 500, 500)
     level = study.calls[row] + 0.3 * np.random.default_rng(0).normal(size=1000)
@@ -93,7 +100,7 @@ def test_no_figure_draws_one_haplotype_of_a_person_in_the_study(named_as_panel):
     panel = cladescan.Panel(study.variants, haplotypes, study.samples) if named_as_panel else None
     figure = run(study, trait, panel=panel).plot()
     [picture] = (image for axes in figure.axes for image in axes.images)
-    assert len(picture.get_array()) == 120 // 20
+    assert 1 < len(np.unique(picture.get_array().data, axis=0)) <= 120 // 20
     assert not any(axes.containers for axes in figure.axes)
 
 
@@ -109,3 +116,20 @@ def test_the_demo_does_not_replace_a_scan(tmp_path):
     cladescan.scan(**inputs(study, trait), out=tmp_path, loci=False, report=False)
     with pytest.raises(InputError, match="would overwrite"):
         cladescan.demo(out=tmp_path)
+
+
+def test_conditioning_on_another_chromosome_needs_no_map_of_it(genome, tmp_path):
+    (tmp_path / "2.map").write_text("pos chr cM\n1 2 0\n150000 2 0.15\n")
+    position = genome.scan(region="5").snps.filter("typed")["pos"][0]
+    settings = {"region": "2", "map": tmp_path / "2.map", "cm_per_mb": None}
+    plain, adjusted = (
+        genome.scan(**settings, condition=names).scan["log10_bf1"].max()
+        for names in ([], [f"5:{position}"])
+    )
+    assert 0 < abs(adjusted - plain) < 1
+
+
+def test_a_first_region_without_a_start_is_not_taken_for_a_title(tmp_path):
+    (tmp_path / "known.bed").write_text("chr1\tNA\t700000\tA\nchr1\t100000\t200000\tB\n")
+    with pytest.raises(InputError, match="line 1: expected a position"):
+        cladescan.scan(**inputs(), regions=tmp_path / "known.bed")

@@ -53,11 +53,12 @@ def test_effects_refer_to_alt():
         assert not snp["typed"] and abs(snp["beta"] - np.log(site.het_risk)) < 3 * snp["se"]
 
 
-def test_named_regions_are_followed_up_for_each_trait_and_adjusted(tmp_path):
+def test_named_regions_are_followed_up_for_each_trait_and_adjusted(tmp_path, caplog):
     data, region = example(), cladescan.Region.parse(example().locus)
     (tmp_path / "known.bed").write_text(
-        f"chr1\t{region.start}\t{region.end}\tGENE1\n2\t1\t900\tX\n"
+        f"chr1\t{region.start}\t{region.end}\tGENE1\n" * 2 + "2\t1\t900\tELSEWHERE\n"
     )
+    caplog.set_level("INFO", "cladescan")
     noise = Trait("noise", np.random.default_rng(1).normal(size=4000), False)
     options = {"regions": tmp_path / "known.bed", "null_draws": 400}
     table = cladescan.scan(**inputs(None, data.trait, noise), **options).regions.sort("trait")
@@ -66,6 +67,7 @@ def test_named_regions_are_followed_up_for_each_trait_and_adjusted(tmp_path):
         ("noise", "GENE1", "none"),
     ]
     assert table["p_heterogeneity_adjusted"][0] == pytest.approx(2 * table["p_heterogeneity"][0])
+    assert "outside what is scanned: ELSEWHERE." in caplog.text
 
 
 def test_the_report_warns_when_the_panel_fits_cases_worse():

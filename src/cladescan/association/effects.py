@@ -55,6 +55,8 @@ class Refits:
 
     def corrected(self, level: Level) -> Level:
         """Refit a level's best sets, and move its Bayes factor as theirs moved."""
+        if not self.terms.model.trait.binary:
+            return level  # A linear fit is the score model, less its allowance for heavy tails.
         log_prior = np.log(self.terms.prior[level.best]).sum(axis=1)
         real = np.array([self.log_bf(chosen) for chosen in level.best])
         change = log_sum(real + log_prior) - log_sum(level.best_log_bf + log_prior)

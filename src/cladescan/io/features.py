@@ -101,7 +101,8 @@ def _without_header(rows: Rows) -> Table:
     else:
         columns = {"chrom": cells[0], "start": cells[1], "end": cells[1], "name": cells[2]}
     table = Table(rows.path, pl.DataFrame(columns), rows.lines, rows.separator)
-    top = columns["start"].str.contains(r"^\d").arg_max() or 0  # Above it is a title or a comment.
+    placed = columns["chrom"].str.contains(r"^(chr)?\d+$") | columns["start"].str.contains(r"^\d")
+    top = placed.arg_max() or 0  # Above it is a title or a comment.
     table = table.take(slice(top, None))
     return table.take(np.flatnonzero(~table.series("chrom").str.starts_with("#").fill_null(False)))
 

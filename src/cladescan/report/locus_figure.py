@@ -11,10 +11,20 @@ from matplotlib.patches import Patch
 
 from cladescan.core.site_names import shown_name
 from cladescan.genealogy.prior import expected_times
-from cladescan.report.style import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY, YELLOW, new_figure
+from cladescan.report.style import (
+    BLUE,
+    GREEN,
+    GREY,
+    INK,
+    ORANGE,
+    PURPLE,
+    RED,
+    SKY,
+    YELLOW,
+    new_figure,
+)
 from cladescan.results.locus import LocusResult, Mutation
 
-_INK = "#222222"
 _LARGER_COLORS = (RED, GREEN, PURPLE, ORANGE, SKY, YELLOW)
 _GROUP_COLORS = ("#555555", ORANGE, SKY, PURPLE, GREEN, YELLOW, BLUE, RED)
 _COLUMNS = 700
@@ -36,7 +46,7 @@ def _layout(children: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _draw_evidence(axes: Axes, result: LocusResult) -> None:
-    for typed, label, color in ((False, "Imputed SNP", "#b0b0b0"), (True, "Typed SNP", _INK)):
+    for typed, label, color in ((False, "Imputed SNP", "#b0b0b0"), (True, "Typed SNP", INK)):
         snps = result.snps.filter(typed=typed)
         axes.plot(snps["pos"] / 1e6, snps["log10_bf"], "o", ms=3, mew=0, color=color, label=label)
     for column, label, color in (
@@ -89,12 +99,12 @@ def _draw_haplotypes(axes: Axes, result: LocusResult, order: np.ndarray) -> None
             handles=handles, title=title, loc="upper center", bbox_to_anchor=(0.5, -0.1), ncols=8
         )
         for pos in named.variants.pos:
-            axes.axvline(pos / 1e6, color=_INK, lw=0.9, ls=":")
+            axes.axvline(pos / 1e6, color=INK, lw=0.9, ls=":")
     ink = 1 - np.array([to_rgb(color) for color in _GROUP_COLORS])[group]
     picture = 1 - (0.12 + 0.88 * minor[:, :, None]) * ink[:, None]
     if result.panel_is_study:
         pools = np.array_split(picture, max(1, len(picture) // _POOLED))
-        picture = np.stack([pool.mean(axis=0) for pool in pools])
+        picture = np.vstack([np.broadcast_to(pool.mean(axis=0), pool.shape) for pool in pools])
     extent = region.start / 1e6, (region.end + 1) / 1e6, len(order), 0
     axes.imshow(picture, aspect="auto", extent=extent, interpolation="antialiased")
     pooled = ", pooled" if result.panel_is_study else ""
@@ -118,7 +128,7 @@ def _draw_tree(axes: Axes, result: LocusResult, order: np.ndarray, row: np.ndarr
     corners = ((x[nodes], row[nodes]), (x[parent], row[nodes]), (x[parent], row[parent]))
     lines = np.array(corners).transpose(2, 0, 1)
     axes.add_collection(
-        LineCollection(list(lines), color="#444444", lw=np.clip(90 / tips, 0.2, 0.9))
+        LineCollection(list(lines), color="#444444", lw=np.clip(90 / tips, 0.35, 0.9))
     )
     width = 0.045
     for index, (label, color, mutation) in enumerate(marks):
@@ -145,29 +155,28 @@ def _draw_tables(axes: Axes, result: LocusResult) -> None:
     marks = _marks(result)
     names = ("cases", "controls") if result.binary else ("chromosomes", "mean")
     headings = ("Cases", "Controls", "Odds ratio") if result.binary else ("Count", "Mean", "Effect")
+    effect = abs(result.one[0].beta)  # Means get enough decimals to show it.
+    decimals = 0 if result.binary else int(np.clip(np.ceil(1 - np.log10(effect + 1e-9)), 0, 6))
     lines: list[tuple[list[str], str, str]] = []
     for model, title, own in (
         ("one", "One mutation", marks[:1]),
         ("larger", f"{len(marks) - 1} mutations", marks[1:]),
     ):
-        lines.append(([title, *headings], _INK, "bold"))
+        lines.append(([title, *headings], INK, "bold"))
         counts = result.counts.filter(model=model).select(names).rows()
         for number, values in enumerate(counts):
-            cells = [
-                f"{v:,.0f}" if n != "mean" else f"{v:.3g}"
-                for n, v in zip(names, values, strict=True)
-            ]
+            cells = [f"{values[0]:,.0f}", f"{values[1]:,.{decimals}f}"]
             if not number:
-                lines.append((["No mutation", *cells, ""], _INK, "normal"))
+                lines.append((["No mutation", *cells, ""], INK, "normal"))
                 continue
             label, color, mutation = own[number - 1]
             name = "branch" if mutation.kind == "branch" else mutation.name[:12]
             lines.append(
                 ([f"{label}: {name}", *cells, result.effect_text(mutation.beta)], color, "normal")
             )
-        lines.append(([], _INK, "normal"))
+        lines.append(([], INK, "normal"))
     factors = ", ".join(f"{value:z.1f} ({count})" for count, value in result.log10_bf.items())
-    lines.append(([f"Focal log10 BF (mutations): {factors}"], _INK, "normal"))
+    lines.append(([f"Focal log10 BF (mutations): {factors}"], INK, "normal"))
     step = 1 / max(len(lines), 12)
     axes.text(0, 1, "Expected chromosomes", va="bottom", style="italic")
     for index, (cells, color, weight) in enumerate(lines):
@@ -201,7 +210,7 @@ def locus_figure(result: LocusResult) -> Figure:
         _draw_tree(axes["tree"], result, order, row)
         _draw_tables(axes["tables"], result)
         for name in ("evidence", "map", "haplotypes"):
-            axes[name].axvline(result.focal_pos / 1e6, color=_INK, lw=0.9, ls="--")
+            axes[name].axvline(result.focal_pos / 1e6, color=INK, lw=0.9, ls="--")
             axes[name].set_xlim(result.region.start / 1e6, (result.region.end + 1) / 1e6)
             axes[name].tick_params(labelbottom=name == "haplotypes")
         title = textwrap.fill(f"{result.trait[:60]}, {result.region}. {result.sentence}", 135)

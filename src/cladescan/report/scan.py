@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from cladescan.core.region import Region
 from cladescan.report.genome import GenomeLayout, draw_manhattan, draw_qq
 from cladescan.report.page import write_page
-from cladescan.report.style import BLUE, GREY, RED, new_figure
+from cladescan.report.style import BLUE, GREY, INK, RED, new_figure
 from cladescan.results.scan import ScanResult
 
 MAX_PLOTTED_TRAITS = 12
@@ -17,9 +17,8 @@ MAX_LISTED_REGIONS = 500
 _SPOTS = 4000  # Along the genome, ...
 _STEPS = 20  # and up to each unit of arcsinh(log10 BF).
 _QQ_STEPS = 1000  # To each unit of -log10 p.
-_BLACK = "#222222"
 KINDS = {
-    "typed_log10_bf": ("Typed SNP", _BLACK, "o"),
+    "typed_log10_bf": ("Typed SNP", INK, "o"),
     "imputed_log10_bf": ("Imputed SNP", GREY, "s"),
     "log10_bf1": ("One mutation", BLUE, "^"),
     "log10_bf2": ("Two mutations", RED, "D"),

@@ -62,7 +62,7 @@ class LocusResult:
     region: Region
     focal_pos: int
     log10_bf: dict[int, float]  # By number of mutations, on the tree at the focal position.
-    locus_log10_bf: dict[int, float]  # The same over all trees and SNPs, from real fits.
+    locus_log10_bf: dict[int, float]  # The same over all trees and SNPs.
     p_heterogeneity: float
     verdict: str  # none, one_suffices or several.
     unseen: dict[float, float]  # By frequency: the second effect that is found 4 times in 5.

@@ -9,7 +9,7 @@ from cladescan.association.features import variant_stops
 from cladescan.copying.placement import all_loads
 from cladescan.core.errors import InputError
 from cladescan.core.genotypes import Variants
-from cladescan.core.region import Region, contig_key
+from cladescan.core.region import Region
 from cladescan.core.site_names import matching_rows, spelled
 from cladescan.core.stacking import rows_in
 from cladescan.core.traits import Trait
@@ -41,6 +41,18 @@ def _find(
     return None
 
 
+def _distant_dosage(name: str, cohort: Cohort) -> np.ndarray:
+    """The study's own genotypes at a SNP that the panel and the map need not reach."""
+    site = _find(name, map(Region, cohort.source.chromosomes()), cohort.source.variants)
+    if site is None:
+        raise InputError(
+            f"--condition {name}: no SNP of the study, or of the panel near the region, has that "
+            "name. Give an ID, or CHROM:POS."
+        )
+    study = cohort.source.read(site, cohort.people)
+    return study.take(matching_rows(study.variants, name)).expected_counts()[0]
+
+
 def _dosage(
     name: str,
     cohort: Cohort,
@@ -51,23 +63,15 @@ def _dosage(
     """The study's own genotypes if the SNP passed quality control, else its imputed dosage."""
     near = [reference.genetic_map(region.chrom).flanked(region) for region in regions]
     tiles = (tile for region in near for tile in region.tiles(_SEARCH_TILE))
-    site = (
-        _find(name, near, cohort.source.variants)
-        or _find(name, tiles, lambda tile: reference.read(tile).variants)
-        or _find(name, map(Region, cohort.source.chromosomes()), cohort.source.variants)
+    site = _find(name, near, cohort.source.variants) or _find(
+        name, tiles, lambda tile: reference.read(tile).variants
     )
     if site is None:
-        raise InputError(
-            f"--condition {name}: no SNP of the study, or of the panel near the region, has that "
-            "name. Give an ID, or CHROM:POS."
-        )
-    if contig_key(site.chrom) in map(contig_key, reference.chromosomes()):
-        window = prepare_window(cohort, reference, site, options)
-        panel = window.panel.take(rows_in(window.panel.variants, site))
-        studies, panel_row = window.tested(), _only_row(panel.variants, name)
-    else:
-        studies, panel_row = iter([cohort.source.read(site, cohort.people)]), None
-    for study in studies:
+        return _distant_dosage(name, cohort)
+    window = prepare_window(cohort, reference, site, options)
+    panel = window.panel.take(rows_in(window.panel.variants, site))
+    panel_row = _only_row(panel.variants, name)
+    for study in window.tested():
         row = _only_row(study.variants, name)
         if row is None and panel_row is not None:  # The study may have it under another name.
             row = _only_row(study.variants, spelled(panel.variants, panel_row))

@@ -1,5 +1,6 @@
 """The paper's Table 1: the regions where any Bayes factor passes the threshold."""
 
+import logging
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -8,8 +9,11 @@ import polars as pl
 from cladescan.core.errors import InputError
 from cladescan.core.region import Region, contig_key
 from cladescan.io.features import read_features
+from cladescan.io.table import listing
 from cladescan.workflows.analysis import Analysis, in_genome_order
 from cladescan.workflows.scan_parts import Parts
+
+log = logging.getLogger(__name__)
 
 MERGE_WITHIN = 250_000  # Hits nearer than this are one region.
 _AROUND_A_POSITION = 100_000
@@ -44,17 +48,23 @@ class Wanted(NamedTuple):
 
 def named_regions(path: Path, analysis: Analysis) -> list[Wanted]:
     """The user's regions that the scan covers, for every trait. A lone position is widened."""
-    wanted = []
-    for chrom, start, end, name, _ in read_features(Path(path)).rows():
+    wanted, missed = [], []
+    scanned_on = {contig_key(region.chrom): region for region in analysis.regions}
+    for chrom, start, end, name, _ in read_features(Path(path)).unique(maintain_order=True).rows():
         region = Region(chrom, start, end).widened(_AROUND_A_POSITION * (start == end))
-        for scanned in analysis.regions:
-            first, last = max(region.start, scanned.start), min(region.end, scanned.end)
-            if contig_key(scanned.chrom) == chrom and first <= last:
-                inside = Region(scanned.chrom, first, last)
-                wanted += [Wanted(model.trait.name, inside, name) for model in analysis.models]
+        scanned = scanned_on.get(chrom)
+        if scanned is None or region.start > scanned.end or region.end < scanned.start:
+            missed.append(name or region)
+            continue
+        inside = Region(
+            scanned.chrom, max(region.start, scanned.start), min(region.end, scanned.end)
+        )
+        wanted += [Wanted(model.trait.name, inside, name) for model in analysis.models]
     if not wanted:
-        covered = ", ".join(map(str, analysis.regions[:3]))
-        raise InputError(f"No region of {path} lies in what is scanned ({covered}...).")
+        covered = listing(analysis.regions, 3)
+        raise InputError(f"No region of {path} lies in what is scanned ({covered}).")
+    if missed:
+        log.info("Not reported, as they lie outside what is scanned: %s.", listing(missed))
     return wanted
 
 
