@@ -143,7 +143,7 @@ def _redo_exactly(
             covariance = exact_covariance(tip_covariance, nodes, end)
             u = [
                 jointly_tempered(branches.u[t], covariance, branches.cumulants(t), prior_variance)
-                for t in own
+                for t in own.tolist()
             ]
             variance = np.maximum(np.diagonal(covariance), 0)
             ridge = 1 / prior_variance
