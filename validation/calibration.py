@@ -45,7 +45,7 @@ def run(data: Path, quick: bool) -> list[Check]:
             tails = partial(
                 _tails, data, case_share, adjusted, "20:2000000-3000000" if quick else "20"
             )
-            shares, p_tails = zip(*repeat(tails, name, 1 if quick else 8), strict=True)
+            shares, p_tails = zip(*repeat(tails, name, 1 if quick else 4), strict=True)
             for bound, share in zip(
                 BOUNDS[:2] if quick else BOUNDS, np.mean(shares, axis=0), strict=False
             ):

@@ -24,7 +24,7 @@ from cladescan.core.threads import available_threads
 from cladescan.options.panel import PanelOptions
 from cladescan.prepare.reference import open_reference
 from cladescan.simulation.designs import NoSuchAlleles, minor_frequency
-from cladescan.workflows.trial import STRETCH_REACH, Design, Trial, draw_trial
+from cladescan.workflows.trial import STRETCH_REACH, Scenario, Trial, draw_trial
 
 COMMON, RARE = (0.05, 0.2), (0.005, 0.02)
 MODEL_A = ((COMMON, 1.3), (RARE, 2.5))
@@ -33,9 +33,9 @@ CHIP_GAP = 6000
 MIDDLES = 1_250_000, 3_750_000
 
 
-def design(*alleles: Any, people: int = 2000, **changes: Any) -> Design:
+def design(*alleles: Any, people: int = 2000, **changes: Any) -> Scenario:
     """The usual design, with `people` cases and as many controls."""
-    return replace(Design(alleles, people, people, panel_gap=1000), **changes)
+    return replace(Scenario(alleles, people, people, panel_gap=1000), **changes)
 
 
 def read_panel(panel: Path, genetic_map: Path) -> tuple[Panel, GeneticMap]:
@@ -59,7 +59,7 @@ def europeans(data: Path) -> tuple[Panel, GeneticMap, np.ndarray]:
 
 def draw(
     data: Path,
-    chosen: Design,
+    chosen: Scenario,
     rng: np.random.Generator,
     **options: Any,
 ) -> Trial:

@@ -11,6 +11,7 @@ import numpy as np
 
 from cladescan.association.effects import Refits, estimate_effects
 from cladescan.association.terms import make_terms
+from cladescan.workflows.locus_mutations import best_model
 from validation.checks import Check, main, rate
 from validation.designs import COMMON, RARE, design, draw, repeat
 
@@ -78,7 +79,7 @@ def _estimates(data, risks, rng):
     if scanned.scan["log10_bf1"].max() <= 4:
         return None
     judgement, [model] = trial.judge(), trial.analysis.models
-    [effect] = estimate_effects(judgement.refits, judgement.levels[0].best[0])
+    [effect] = estimate_effects(judgement.refits, best_model(judgement, judgement.levels[0]))
     best = scanned.snps.filter("typed").sort("log10_bf")["pos"][-1]
     chip = trial.study.calls[np.searchsorted(trial.study.variants.pos, best)]
     truth = _odds_ratio_at(model, trial.causal.calls[0])

@@ -82,16 +82,20 @@ def lies_within(terms: Terms, inner: int, outer: int) -> bool:
     return bool(p < q and correlation > _NESTED_SHARE * np.sqrt(p * (1 - q) / (q * (1 - p))))
 
 
+def in_place_of(terms: Terms, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each candidate's ln BF and posterior probability as the one mutation besides `others`."""
+    log_bf = score_extension(terms)(others[None])[0].astype(np.float64)
+    log_bf[others] = -np.inf
+    log_weight = log_bf + np.log(terms.prior + 1e-30)
+    return log_bf, np.exp(log_weight - log_sum(log_weight))
+
+
 def estimate_effects(refits: Refits, chosen: np.ndarray) -> list[Effect]:
     """Each mutation of a model in turn, the others being held at their best candidates."""
-    terms, effects = refits.terms, []
-    model, extend = terms.model, score_extension(terms)
+    terms, model, effects = refits.terms, refits.terms.model, []
     for index, best in enumerate(chosen.tolist()):
         others = np.delete(chosen, index)
-        log_bf = extend(others[None])[0].astype(np.float64)
-        log_bf[others] = -np.inf
-        log_weight = log_bf + np.log(terms.prior + 1e-30)
-        probability = np.exp(log_weight - log_sum(log_weight))
+        log_bf, probability = in_place_of(terms, others)
         order = np.argsort(-probability, kind="stable")
         credible = order[: np.searchsorted(probability[order].cumsum(), CREDIBLE) + 1]
 

@@ -52,7 +52,7 @@ def temper_scores(
 
 
 @kernel(allocates=False)
-def estimate_effects(
+def fill_tilts(
     u: np.ndarray, v: np.ndarray, k3: np.ndarray, k4: np.ndarray, beta: np.ndarray, z: np.ndarray
 ) -> None:
     """Fill in the tilt β at the saddle, and Barndorff-Nielsen's z* = w + ln(β √K'' / w) / w."""

@@ -5,7 +5,7 @@ import numpy as np
 from cladescan.association import counts_model
 from cladescan.association.moments import LEAST_UNEXPLAINED, Scores, score_rows
 from cladescan.association.null_model import Design
-from cladescan.association.saddlepoint import estimate_effects
+from cladescan.association.saddlepoint import fill_tilts
 from cladescan.association.score_model import single_log_bf
 from cladescan.core.genotypes import Study
 from cladescan.core.logspace import LN10, mlog10p_chi2_1
@@ -28,7 +28,7 @@ def snp_evidence(
         tempered = scores.tempered()
         for index, (trait, model) in enumerate(zip(group.members, group.models, strict=True)):
             u, (beta, z) = scores.u[index], np.empty((2, len(centre)))
-            estimate_effects(u, scores.v, *scores.cumulants(index), beta, z)
+            fill_tilts(u, scores.v, *scores.cumulants(index), beta, z)
             if not model.trait.binary:
                 beta = u / scores.v
             se = np.divide(beta, z, out=scores.v.astype(float) ** -0.5, where=z != 0)

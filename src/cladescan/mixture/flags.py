@@ -123,7 +123,7 @@ def flag_snps(
     rows = np.flatnonzero(np.isnan(tests["beta"]))
     untested = np.isnan(tests["mlog10p_trend"][rows])
     constant = np.count_nonzero(counts[rows].sum(axis=1), axis=1) < 2
-    one_group = ~counts[rows].any(axis=2).all(axis=1)
+    one_group = counts[rows].sum(axis=2).min(axis=1) == 0
     mark(Flag.SEPARATION, rows[~untested])
     mark(Flag.MONOMORPHIC, rows[constant])
     mark(Flag.COLLINEAR, rows[untested & ~constant & ~one_group])

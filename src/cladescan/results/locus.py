@@ -13,6 +13,7 @@ from cladescan.core.genetic_map import GeneticMap
 from cladescan.core.genotypes import Panel
 from cladescan.core.region import Region
 from cladescan.core.trees import LocalTrees
+from cladescan.results.folder import where_written
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -182,10 +183,3 @@ class LocusResult:
     def plot(self) -> "Figure":
         """Bayes factors, recombination, the panel's haplotypes and the focal tree."""
         return import_module("cladescan.report.locus_figure").locus_figure(self)
-
-
-def where_written(out: Path | None, run: dict[str, Any]) -> list[str]:
-    """The line that points to the report or the folder, if there is one."""
-    if out is None:
-        return []
-    return [f"Report: {out / 'report.html'}" if run["options"]["report"] else f"Results: {out}"]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from cladescan.results.locus import where_written
+from cladescan.results.folder import where_written
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

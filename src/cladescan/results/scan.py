@@ -11,7 +11,8 @@ import polars as pl
 
 from cladescan.core.errors import InputError
 from cladescan.io.fingerprint import Stamps
-from cladescan.results.locus import LocusResult, where_written
+from cladescan.results.folder import where_written
+from cladescan.results.locus import LocusResult
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -1,7 +1,6 @@
 """The opened inputs of a genealogy analysis, which `scan` and `locus` share."""
 
 import logging
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,7 +18,7 @@ from cladescan.core.traits import Trait
 from cladescan.io.output import atomic_path, read_run, write_table
 from cladescan.options.scan import GenealogyOptions
 from cladescan.prepare.cohort import Cohort, open_cohort
-from cladescan.prepare.reference import Reference, open_reference
+from cladescan.prepare.reference import FilePath, Reference, open_reference
 from cladescan.prepare.window import BuildMismatch, Window, prepare_window, shared_regions
 from cladescan.workflows.conditioning import conditioned
 from cladescan.workflows.tree_source import TreeSource, open_trees
@@ -27,8 +26,6 @@ from cladescan.workflows.tree_source import TreeSource, open_trees
 log = logging.getLogger(__name__)
 
 MAX_EXACT_HAPLOTYPES = 1100  # Exact placement keeps about 4 GB of states a thread there.
-
-FilePath = str | os.PathLike[str]
 
 
 @dataclass(frozen=True, eq=False)

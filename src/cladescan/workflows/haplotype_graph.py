@@ -1,6 +1,5 @@
 """Which haplotypes are neighbours: by their alleles, or by the genealogy of a panel."""
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -14,6 +13,7 @@ from cladescan.core.region import Region
 from cladescan.core.trees import LocalTrees
 from cladescan.options.haplotypes import HaplotypeOptions
 from cladescan.potts import graph
+from cladescan.prepare.reference import FilePath, open_reference
 from cladescan.workflows.haplotype_inputs import HaplotypeInputs
 
 TREES_A_WINDOW = 5
@@ -23,7 +23,6 @@ _BY_ALLELES = {
     "allele-count": graph.allele_count,
 }
 
-FilePath = str | os.PathLike[str]
 # The weights between haplotypes, given the markers and a row of allele indexes for each.
 Neighbours = Callable[[Markers, np.ndarray], np.ndarray]
 
@@ -70,7 +69,6 @@ def _open_genealogy(
 ) -> _Genealogy:
     from cladescan.options.panel import PlacementOptions
     from cladescan.prepare.harmonise import harmonise
-    from cladescan.prepare.reference import open_reference
     from cladescan.workflows.tree_source import TreeSource
 
     cohort, variants, pos = inputs.cohort, inputs.variants, inputs.markers.pos

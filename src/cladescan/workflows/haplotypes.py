@@ -14,9 +14,10 @@ from cladescan.io.draws import write_draws
 from cladescan.io.output import check_folder, result_folder, write_json, write_table
 from cladescan.options.haplotypes import HaplotypeOptions
 from cladescan.potts.score import score_test
+from cladescan.prepare.reference import FilePath
 from cladescan.results.haplotypes import HaplotypeResult
 from cladescan.workflows.haplotype_fit import fit_markers, posteriors_of, slide
-from cladescan.workflows.haplotype_graph import FilePath, open_graph
+from cladescan.workflows.haplotype_graph import open_graph
 from cladescan.workflows.haplotype_inputs import Source, open_inputs
 from cladescan.workflows.job import running
 

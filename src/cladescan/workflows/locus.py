@@ -12,8 +12,9 @@ from cladescan.core.traits import Trait
 from cladescan.io.output import check_folder, result_folder, write_table
 from cladescan.io.table import listing
 from cladescan.options.scan import LocusOptions
+from cladescan.prepare.reference import FilePath
 from cladescan.results.locus import LocusResult
-from cladescan.workflows.analysis import FilePath, Inputs, keeping_sites, open_analysis
+from cladescan.workflows.analysis import Inputs, keeping_sites, open_analysis
 from cladescan.workflows.job import running
 from cladescan.workflows.locus_files import export_branches, write_locus
 from cladescan.workflows.locus_result import characterise

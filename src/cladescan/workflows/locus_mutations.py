@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 
 from cladescan.association.candidates import BRANCH, KINDS, STUDY
-from cladescan.association.effects import Effect, estimate_effects, lies_within
+from cladescan.association.effects import Effect, estimate_effects, in_place_of, lies_within
+from cladescan.association.search import Level
 from cladescan.copying.genotype_probabilities import genotype_probabilities
 from cladescan.core.logspace import LN10
 from cladescan.core.trees import LocalTrees
@@ -82,9 +83,20 @@ def _describe(judgement: Judgement, effect: Effect, focal_clades: np.ndarray) ->
     )
 
 
-def strongest_first(judgement: Judgement, chosen: np.ndarray) -> np.ndarray:
-    """A model's candidates, by their evidence alone."""
-    terms = judgement.refits.terms
+def best_model(judgement: Judgement, level: Level) -> np.ndarray:
+    """A level's best candidates, strongest first, each on its likeliest set of panel haplotypes.
+
+    Many candidates can share their carriers, and so split the probability of those among them.
+    """
+    terms, tips = judgement.refits.terms, judgement.locus.candidates.tips
+    group = np.unique(np.packbits(tips, axis=1), axis=0, return_inverse=True)[1].ravel()
+    group = np.where(tips.any(axis=1), group, len(tips) + np.arange(len(tips)))
+    chosen = level.best[0].copy()
+    for index in range(len(chosen)):
+        probability = in_place_of(terms, np.delete(chosen, index))[1]
+        likeliest = np.bincount(group, probability).argmax()
+        if group[chosen[index]] != likeliest:
+            chosen[index] = np.argmax(probability * (group == likeliest))
     return chosen[np.argsort(-(terms.u[chosen] ** 2) / terms.variance[chosen], kind="stable")]
 
 

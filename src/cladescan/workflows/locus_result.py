@@ -19,10 +19,10 @@ from cladescan.workflows.analysis import Analysis
 from cladescan.workflows.job import Job
 from cladescan.workflows.locus_focal import focal_log10_bfs
 from cladescan.workflows.locus_mutations import (
+    best_model,
     carrier_table,
     describe_model,
     expected_counts,
-    strongest_first,
 )
 from cladescan.workflows.locus_verdict import judge
 from cladescan.workflows.locus_window import Locus, locus_trees, open_locus, without_sites
@@ -61,7 +61,9 @@ def characterise(
     log10_bf = {count: float(tables.scan[f"log10_bf{count}"][row]) for count in (1, 2)}
     if options.max_mutations > 2:
         log10_bf = focal_log10_bfs(locus, model, row) | log10_bf
-    one, larger = judgement.levels[0].best[0], strongest_first(judgement, judgement.larger.best[0])
+    one, larger = (
+        best_model(judgement, level) for level in (judgement.levels[0], judgement.larger)
+    )
     chosen = larger if judgement.verdict == SEVERAL else one
     frequencies = _UNSEEN_FREQUENCIES if judgement.verdict == ONE_SUFFICES else ()
     counts = expected_counts(judgement, "one", one), expected_counts(judgement, "larger", larger)

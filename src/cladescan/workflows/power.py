@@ -16,15 +16,14 @@ from cladescan.core.threads import thread_map
 from cladescan.io.output import check_folder, result_folder, write_table
 from cladescan.options.panel import PlacementOptions
 from cladescan.options.power import PowerOptions
-from cladescan.prepare.reference import Reference, open_reference
+from cladescan.prepare.reference import FilePath, Reference, open_reference
 from cladescan.prepare.site_lists import SiteList
 from cladescan.results.locus import SEVERAL
 from cladescan.results.power import PowerResult
 from cladescan.simulation.designs import NoSuchAlleles, thinned_rows
-from cladescan.workflows.analysis import FilePath
 from cladescan.workflows.job import progress, running
 from cladescan.workflows.panel_regions import panel_regions
-from cladescan.workflows.trial import STRETCH_REACH, Design, Trial, draw_trial
+from cladescan.workflows.trial import STRETCH_REACH, Scenario, Trial, draw_trial
 
 _DEFAULT_CHIP_GAP = 6000
 _FREQUENCY_WITHIN = 1.5  # As a factor.
@@ -38,7 +37,7 @@ def _draw(
     reference: Reference,
     regions: list[Region],
     chip: SiteList | None,
-    design: Design,
+    design: Scenario,
     rng: np.random.Generator,
 ) -> Trial:
     """A study at a random place that has typed SNPs and alleles of the frequencies wanted."""
@@ -117,7 +116,7 @@ def power(
             ((f / _FREQUENCY_WITHIN, f * _FREQUENCY_WITHIN), rr) for f, rr in chosen.parsed_alleles
         ]
         kept = min(people - people // 3, int(PlacementOptions.panel_size) // 2)
-        design = Design(alleles, panel_people=kept, ne=chosen.ne)
+        design = Scenario(alleles, panel_people=kept, ne=chosen.ne)
 
         def study(task: tuple[float, int]) -> dict[str, Any]:
             scale, index = task

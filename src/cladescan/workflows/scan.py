@@ -13,8 +13,9 @@ from cladescan.core.traits import Trait
 from cladescan.io.fingerprint import Stamps
 from cladescan.io.output import check_folder
 from cladescan.options.scan import ScanOptions
+from cladescan.prepare.reference import FilePath
 from cladescan.results.scan import ScanPlan, ScanResult, ShardResult
-from cladescan.workflows.analysis import FilePath, Inputs, keeping_sites, open_analysis
+from cladescan.workflows.analysis import Inputs, keeping_sites, open_analysis
 from cladescan.workflows.job import progress, running
 from cladescan.workflows.scan_cluster import connected, run_on_cluster
 from cladescan.workflows.scan_fingerprint import fingerprint, input_files

@@ -33,7 +33,7 @@ SCAN_SPACING = 5000
 
 
 @dataclass(frozen=True)
-class Design:
+class Scenario:
     """What to simulate."""
 
     alleles: Sequence[Allele]
@@ -95,7 +95,7 @@ def draw_trial(
     genetic_map: GeneticMap,
     on_chip: np.ndarray,
     middle: int,
-    design: Design,
+    design: Scenario,
     rng: np.random.Generator,
     **options: Any,
 ) -> Trial:
