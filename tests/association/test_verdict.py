@@ -36,7 +36,7 @@ def test_pair_odds_match_the_textbook(count):
     pairs, out = pair_odds.Pairs(*map(pair_odds.padded, vectors)), np.empty(1)
     pair_odds.log_pair_odds(pairs, 0.5, pair_odds.padded(u[None]), log_lead[None].astype("f4"), out)
 
-    seconds = []
+    seconds, repairs = [], []
     for a in range(count):
         score, rest = u - v[a] * u[a] / (v[a, a] + 0.5), np.diag(v) - v[a] ** 2 / (v[a, a] + 0.5)
         chi2 = score**2 / (rest + 1 / effect_variance)
@@ -45,7 +45,15 @@ def test_pair_odds_match_the_textbook(count):
         log_bf = (chi2 - np.log1p(rest * effect_variance)) / 2
         weight = prior * (0.05 + 1 / (1 + (place - place[a]) ** 2))
         seconds.append(logsumexp(log_bf, b=weight / weight.sum()))
-    assert out[0] == pytest.approx(logsumexp(seconds, b=softmax(log_lead)), abs=1e-3)
+        size = np.diag(v) / v[a, a]
+        weight = prior * (size < 1) / (1 + (size / 0.35) ** 2)
+        merged = np.eye(count)[a] + np.diag(np.where(2 * v[a] > np.diag(v), -1, 1))
+        gain = (merged @ u) ** 2 / (np.diag(merged @ v @ merged.T) + 0.5) - u[a] ** 2 / (
+            v[a, a] + 0.5
+        )
+        repairs.append(np.log(0.7 + 0.3 * weight @ np.exp(gain / 2) / (weight.sum() + 1e-30)))
+    two, one = (logsumexp(each, b=softmax(log_lead)) for each in (seconds, repairs))
+    assert out[0] == pytest.approx(two - one, abs=1e-3)
 
 
 @pytest.mark.parametrize("binary", [True, False])

@@ -6,7 +6,7 @@ import numpy as np
 def pair_posteriors(alleles, site_cm, stop_cm, genotype, ne):
     """P(chromosomes copy tips i and j) at each stop, and the log likelihood.
 
-    `genotype` has a count of ALT for each site, or a pair of alleles if it is phased; -1 is missing.
+    `genotype` has a count of ALT a site, or a pair of alleles if it is phased; -1 is missing.
     """
     n = alleles.shape[1]
     theta = 1 / sum(1 / i for i in range(1, n))

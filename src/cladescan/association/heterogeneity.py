@@ -16,10 +16,9 @@ from cladescan.association.terms import Terms
 LEVEL = 0.05
 LEAST_VARIANCE = 1e-3  # Of a score that can be tested.
 _ALIKE_R2 = 0.99
-# Only half of the error's variance goes with single haplotypes, which calls for a factor of √2;
-# and the copying model is surer than it should be, by a factor that varies between loci.
-_OVERCONFIDENCE, _OVERCONFIDENCE_LOG_SD = 1.75, 0.2
-_MEMBERSHIP_DOUBT = 0.025  # Variance for each copy carried: the clade itself may be a little off.
+# Only half of the error's variance goes with single haplotypes, hence √2. Loci vary around that.
+_ERROR_SCALE, _ERROR_LOG_SD = 2**0.5, 0.2
+_MEMBERSHIP_DOUBT = 0.02  # Variance for each copy carried: the clade itself may be a little off.
 _FIELD_TERMS = 10
 _SLACK = 1.5  # Leftover signal is heavy-tailed, so a score is discounted by more than its mean.
 _LEAD_RIDGE = 1 / 12  # Times 1/σ². A shrunken lead would leave signal for any proxy of it.
@@ -79,7 +78,7 @@ class OneAlleleNull:
         fields = np.stack(
             [size @ terms.centred[rows] for size, rows in zip(sizes, chosen, strict=True)]
         )
-        factors = _OVERCONFIDENCE * self.rng.lognormal(0, _OVERCONFIDENCE_LOG_SD, (_BATCH, 1))
+        factors = _ERROR_SCALE * self.rng.lognormal(0, _ERROR_LOG_SD, (_BATCH, 1))
         return fields * (
             factors.astype(np.float32) / (fields.std(axis=1, keepdims=True) + np.float32(1e-9))
         )

@@ -8,7 +8,7 @@ import numpy as np
 from cladescan.association.score_model import log_weighted_sum
 from cladescan.core.kernel import kernel
 from cladescan.core.logspace import log_add
-from cladescan.core.simd import LANES, lane_sum, load, maximum, splat, sqrt, store
+from cladescan.core.simd import LANES, lane_sum, load, maximum, splat, sqrt, store, where_less
 
 # The best single term may tag both alleles and be neither, so the leads tried are the likeliest
 # few, and then the likeliest that are no close proxy of an earlier one.
@@ -16,6 +16,9 @@ _LIKELIEST_LEADS, _MOST_LEADS, _PROXY_R2 = 8, 40, 0.8
 # Alleles of one gene lie close: the prior of the second falls to a half at this distance.
 NEAR_BASES = 20_000
 _FAR_WEIGHT = 0.05
+# A tree may misplace a small clade of an allele's carriers. The allele is then a candidate with
+# another added or taken out, at one effect. Such a repair is half as likely at this relative size.
+_REPAIRED_SHARE, _REPAIR_SIZE = 0.3, 0.35
 
 
 class Pairs(NamedTuple):
@@ -63,6 +66,24 @@ def _log_second(
     return log_weighted_sum(squares, weights, 0, count) - math.log(float(lane_sum(mass)))
 
 
+@kernel(allocates=False)
+def _log_repaired(pairs: Pairs, lead: int, ridge: float, u: np.ndarray, work: np.ndarray) -> float:
+    """ln of the Bayes factor of the lead, repaired or not, over that of the lead as it is."""
+    count, stride = pairs.covariance.shape
+    squares, weights, own, mass = work[0], work[1], pairs.variance[lead], splat(1e-30)
+    for at in range(0, count, LANES):
+        shared, v = load(pairs.covariance, lead * stride + at), load(pairs.variance, at)
+        sign, size = where_less(v, 2 * shared, -1, 1), v / (_REPAIR_SIZE * own)
+        score = u[lead] + sign * load(u, at)
+        store(squares, at, score * score / (maximum(own + v + 2 * sign * shared, 0) + ridge))
+        weight = where_less(v, own, load(pairs.prior, at) / (1 + size * size), 0)
+        store(weights, at, weight)
+        mass += weight
+    repaired = log_weighted_sum(squares, weights, 0, count) - u[lead] ** 2 / (own + ridge) / 2
+    repaired += math.log(_REPAIRED_SHARE / float(lane_sum(mass)))
+    return log_add(repaired, math.log(1 - _REPAIRED_SHARE))
+
+
 @kernel
 def log_pair_odds(
     pairs: Pairs,
@@ -71,9 +92,9 @@ def log_pair_odds(
     log_leads: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """For each padded row of `scores`, average the second's Bayes factor over the likely leads.
+    """For each padded row of `scores`, ln of two alleles' Bayes factor over one's.
 
-    `log_leads` holds their unnormalised log posteriors, and is overwritten.
+    `log_leads` holds the leads' unnormalised log posteriors, and is overwritten.
     """
     count, stride = pairs.covariance.shape
     work = np.zeros((2, stride), np.float32)
@@ -90,7 +111,8 @@ def log_pair_odds(
             if best == -math.inf:
                 break
             second = _log_second(pairs, lead, ridge, best_chi2, scores[row], work)
-            one, two = log_add(one, float(best)), log_add(two, float(best) + second)
+            repaired = _log_repaired(pairs, lead, ridge, scores[row], work)
+            one, two = log_add(one, float(best) + repaired), log_add(two, float(best) + second)
             log_lead[lead] = -math.inf
             shared, bound = pairs.covariance[lead], np.float32(_PROXY_R2) * pairs.variance[lead]
             for b in range(count if rank >= _LIKELIEST_LEADS else 0):
