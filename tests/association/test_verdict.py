@@ -32,7 +32,8 @@ def test_pair_odds_match_the_textbook(count):
     rows = rng.normal(size=(count, 40)) + rng.normal(size=40)
     v, u = rows @ rows.T, rows @ rng.normal(size=40) * 1.5
     prior, effect_variance, slack, place, log_lead = rng.uniform(0.1, 2, (5, count))
-    vectors = (v, np.diag(v), prior, effect_variance, slack, place)
+    known = rng.integers(2, size=count)
+    vectors = (v, np.diag(v), prior, effect_variance, slack, known, place)
     pairs, out = pair_odds.Pairs(*map(pair_odds.padded, vectors)), np.empty(1)
     pair_odds.log_pair_odds(pairs, 0.5, pair_odds.padded(u[None]), log_lead[None].astype("f4"), out)
 
@@ -51,7 +52,15 @@ def test_pair_odds_match_the_textbook(count):
         gain = (merged @ u) ** 2 / (np.diag(merged @ v @ merged.T) + 0.5) - u[a] ** 2 / (
             v[a, a] + 0.5
         )
-        repairs.append(np.log(0.7 + 0.3 * weight @ np.exp(gain / 2) / (weight.sum() + 1e-30)))
+        repairs.append(
+            np.log(
+                0.7
+                + 0.3
+                * weight
+                @ ((1 - known[a] * known) * np.exp(gain / 2))
+                / (weight.sum() + 1e-30)
+            )
+        )
     two, one = (logsumexp(each, b=softmax(log_lead)) for each in (seconds, repairs))
     assert out[0] == pytest.approx(two - one, abs=1e-3)
 

@@ -41,7 +41,10 @@ def _merge_alike(terms: Terms, preference: np.ndarray) -> tuple[Terms, np.ndarra
 
 
 class OneAlleleNull:
-    """The null of one locus and trait. Of near copies, that with the highest `preference` stays."""
+    """The null of one locus and trait.
+
+    Of near copies, that with the highest `preference` stays. It is zero for branches alone.
+    """
 
     def __init__(
         self, terms: Terms, pos: np.ndarray, preference: np.ndarray, rng: np.random.Generator
@@ -65,6 +68,7 @@ class OneAlleleNull:
             prior=padded(terms.prior),
             effect_variance=padded(terms.effect_variance),
             slack=padded(_SLACK * (leftover**2).mean(axis=0)),
+            known=padded(preference[rows] > 0),
             place=padded((self._pos - self._pos.min()) / NEAR_BASES),
         )
         self.observed = float(self.log_odds(terms.u[None])[0])

@@ -18,6 +18,7 @@ NEAR_BASES = 20_000
 _FAR_WEIGHT = 0.05
 # A tree may misplace a small clade of an allele's carriers. The allele is then a candidate with
 # another added or taken out, at one effect. Such a repair is half as likely at this relative size.
+# Two known SNPs are two mutations, and no repair.
 _REPAIRED_SHARE, _REPAIR_SIZE = 0.3, 0.35
 
 
@@ -29,6 +30,7 @@ class Pairs(NamedTuple):
     prior: np.ndarray
     effect_variance: np.ndarray
     slack: np.ndarray  # Variance that imperfect tagging of the lead adds to each score.
+    known: np.ndarray  # 1 for a SNP, and 0 for a branch that is none.
     place: np.ndarray  # Position, in units of NEAR_BASES.
 
 
@@ -77,7 +79,7 @@ def _log_repaired(pairs: Pairs, lead: int, ridge: float, u: np.ndarray, work: np
         score = u[lead] + sign * load(u, at)
         store(squares, at, score * score / (maximum(own + v + 2 * sign * shared, 0) + ridge))
         weight = where_less(v, own, load(pairs.prior, at) / (1 + size * size), 0)
-        store(weights, at, weight)
+        store(weights, at, weight * (1 - pairs.known[lead] * load(pairs.known, at)))
         mass += weight
     repaired = log_weighted_sum(squares, weights, 0, count) - u[lead] ** 2 / (own + ridge) / 2
     repaired += math.log(_REPAIRED_SHARE / float(lane_sum(mass)))
