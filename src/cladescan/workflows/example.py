@@ -16,7 +16,7 @@ _LENGTH = 1_000_000
 _HAPLOTYPES = 120
 _PEOPLE = 2000  # Cases, and as many controls.
 _CHIP_GAP = 4000
-_ALLELES = (((0.04, 0.1), 2.2), ((0.15, 0.3), 1.6))  # Frequencies, and the relative risk.
+_ALLELES = (((0.04, 0.1), 0.35), ((0.15, 0.3), 1.6))  # Frequencies, and the relative risk.
 
 
 @dataclass(frozen=True, eq=False)
