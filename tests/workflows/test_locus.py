@@ -102,11 +102,12 @@ def test_no_effect_gives_no_association():
     assert max(result.log10_bf.values()) < 1.5
 
 
-def test_a_snp_miscalled_in_cases_is_not_a_second_allele():
+@pytest.mark.parametrize(("offset", "miscalled"), [(15_000, 1300), (3000, 700)])
+def test_a_snp_miscalled_in_cases_is_not_a_second_allele(offset, miscalled):
     study, trait = replanted(NEUTRAL, (2, 4))
     lead = example().panel.variants.pos[example().causal[1].row]
-    row, calls = abs(study.variants.pos - lead - 15_000).argmin(), study.calls.copy()
-    calls[row, :700] = 2 * (calls[row].mean() < 1)
+    row, calls = abs(study.variants.pos - lead - offset).argmin(), study.calls.copy()
+    calls[row, :miscalled] = 2 * (calls[row].mean() < 1)
     result = run(replace(study, calls=calls), trait)
     assert (result.verdict, result.left_out) == ("one_suffices", [study.variants.id[row]])
     assert study.variants.id[row] in result.sentence

@@ -4,6 +4,7 @@ import numpy as np
 
 from cladescan.association.terms import Terms
 
+_STRONG_CHI2 = 50
 _VANISHED_SHARE = 0.15
 _VANISHED_CHI2 = 2.7  # One-sided p of 0.05.
 
@@ -27,3 +28,8 @@ def pair_strength(terms: Terms, split: int) -> float:
 def vanishes(before: float, after: float) -> bool:
     """Whether a strength has fallen to about what noise gives."""
     return after < min(max(_VANISHED_SHARE * before, _VANISHED_CHI2), before / 2)
+
+
+def halves(before: float, after: float) -> bool:
+    """Whether a strong pair has lost so much that it may now only tag one allele."""
+    return before > _STRONG_CHI2 and after < before / 2

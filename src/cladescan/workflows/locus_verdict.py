@@ -1,10 +1,11 @@
 """From one locus and trait to a verdict."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cladescan.association.artefacts import pair_strength, unexplained_chi2, vanishes
+from cladescan.association.artefacts import halves, pair_strength, unexplained_chi2, vanishes
 from cladescan.association.candidates import STUDY
 from cladescan.association.clades import tip_set_dosages
 from cladescan.association.effects import Refits
@@ -78,8 +79,8 @@ def _plain_terms(model: NullModel, dosages: np.ndarray) -> Terms:
     return make_terms(model, dosages, np.ones(len(dosages)), by_frequency=False)
 
 
-def _sole_support(judgement: Judgement) -> int | None:
-    """The position of a typed SNP without which one of the two best alleles vanishes."""
+def _strengths_without(judgement: Judgement) -> Iterator[tuple[int, float, float]]:
+    """Each suspect typed SNP's position, and the best pair's strength with and without it."""
     locus, terms = judgement.locus, judgement.refits.terms
     candidates, typed, pair = locus.candidates, locus.window.typed, judgement.levels[1].best[0]
     gains = score_extension(terms)(pair[::-1, None]) + np.log(terms.prior + 1e-30)
@@ -104,8 +105,18 @@ def _sole_support(judgement: Judgement) -> int | None:
         if len(stops):
             placement, tips = place(window, stops, locus.options), candidates.tips[rows[redone]]
             dosages[redone] = tip_set_dosages(placement, tips, stop_of, locus.options.num_threads)
-        if vanishes(before, pair_strength(_plain_terms(terms.model, dosages), split)):
-            return int(position)
+        yield int(position), before, pair_strength(_plain_terms(terms.model, dosages), split)
+
+
+def _without_sole_support(locus: Locus, judgement: Judgement) -> Judgement | None:
+    """The locus without one more typed SNP, if the second allele rests on one."""
+    for position, before, after in _strengths_without(judgement):
+        if vanishes(before, after) or halves(before, after):
+            left_out = (*judgement.left_out, position)
+            placed = open_locus(locus.window, locus.trees, locus.options, list(left_out))
+            again = _weigh(placed, judgement.refits.terms.model)
+            if vanishes(before, after) or again.verdict != SEVERAL:
+                return replace(again, left_out=left_out)
     return None
 
 
@@ -113,13 +124,11 @@ def judge(locus: Locus, model: NullModel) -> Judgement:
     """Weigh the locus; while two alleles hang on one typed SNP, weigh it again without that."""
     first = judgement = _weigh(locus, model)
     while judgement.verdict == SEVERAL and len(judgement.left_out) < _MOST_LEFT_OUT:
-        position = _sole_support(judgement)
-        if position is None:
+        again = _without_sole_support(locus, judgement)
+        if again is None:
             break
-        left_out = (*judgement.left_out, position)
-        again = _weigh(open_locus(locus.window, locus.trees, locus.options, list(left_out)), model)
         p_value = max(again.p_value, judgement.p_value)
         if again.verdict == NONE:  # The SNP was all there was, and it may be the allele itself.
-            again = replace(first, verdict=ONE_SUFFICES)
-        judgement = replace(again, p_value=p_value, left_out=left_out)
+            again = replace(first, verdict=ONE_SUFFICES, left_out=again.left_out)
+        judgement = replace(again, p_value=p_value)
     return judgement
