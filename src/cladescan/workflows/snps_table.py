@@ -13,6 +13,7 @@ from cladescan.results.snps import COUNTS, has_flag
 
 TABLE_FILE = "snps.tsv"
 _TEXT = ["trait", "chrom", "id", "ref", "alt"]
+_ODD_START = r"^[^A-Za-z0-9.]"
 MOST_ROWS_HELD = 1_000_000
 _BATCH_ROWS = 8192  # Chunks of many people have few rows, too few to write one by one.
 
@@ -49,7 +50,9 @@ class SnpTable:
         if self.rows > MOST_ROWS_HELD:
             self._held.clear()
         chrom, traits = contig_key(rows["chrom"][0]), rows["trait"]
-        if any(rows[name].str.contains(r"^[^A-Za-z0-9.]").any() for name in _TEXT):
+        names = pl.Series([*self._traits, rows["chrom"][0]])
+        odd = rows.select(pl.col("id", "ref", "alt").str.contains(_ODD_START).any()).row(0)
+        if any(odd) or names.str.contains(_ODD_START).any():
             rows = as_text_cells(rows)  # Seldom needed, and as slow as the writing.
         with (self._folder / TABLE_FILE).open("ab") as file:
             rows.write_csv(file, separator="\t", null_value="NA", include_header=not file.tell())
