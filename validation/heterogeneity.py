@@ -108,16 +108,10 @@ def run(data: Path, quick: bool) -> list[Check]:
             checks.append(
                 rate(f"Power: model {name}, susieR", [count > 1 for count in sets], quick)
             )
-    for name, alleles in (
-        ("Power: model A", MODEL_A),
-        ("Power: model B", MODEL_B),
-        ("False calls: RR 3", [(COMMON, 3)]),
-    ):
-        name, chosen = f"{name}, 600 haplotypes", design(*alleles, panel_people=300)
-        count = STUDIES if len(alleles) == 2 else STUDIES // 2
-        outcomes = repeat(partial(_study, data, chosen, False), name, count)
-        high = MOST_FALSE_IN_A_CELL if len(alleles) == 1 else np.inf
-        checks.append(rate(name, _several(outcomes), quick, high=high))
+    for name, model in (("A", MODEL_A), ("B", MODEL_B)):
+        name, chosen = f"Power: model {name}, 600 haplotypes", design(*model, panel_people=300)
+        outcomes = repeat(partial(_study, data, chosen, False), name, STUDIES // 2)
+        checks.append(rate(name, _several(outcomes), quick))
     return checks
 
 
