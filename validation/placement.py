@@ -85,9 +85,8 @@ def run(data: Path, quick: bool) -> list[Check]:
         beside = f"{rows.sum():,} variants" + (
             "" if beagles is None else f"; Beagle {beagles:.4f}, ours {mean:.4f}"
         )
-        checks.append(
-            Check(label, mean, low=(beagles or 0.9) if "over" in name else -np.inf, beside=beside)
-        )
+        least = 0.9 if beagles is None else beagles - 0.0005  # A match to three decimals.
+        checks.append(Check(label, mean, low=least if "over" in name else -np.inf, beside=beside))
     return checks
 
 
