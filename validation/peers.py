@@ -52,12 +52,8 @@ def write_unphased_vcf(study: Study, path: Path) -> Path:
 
 def beagle(study: Study, panel: Panel, genetic_map: GeneticMap, folder: Path) -> Path:
     """Phase and impute on one thread; the VCF of dosages."""
-    chrom, alleles = (
-        panel.variants.chrom,
-        panel.haplotypes.astype(np.int8).reshape(len(panel.variants), -1, 2),
-    )
-    known = Study(panel.variants, panel.samples, alleles.sum(axis=2, dtype=np.int8), alleles)
-    write_vcf([known], [chrom], panel.samples, folder / "ref.vcf.gz")
+    chrom = panel.variants.chrom
+    write_vcf([panel.as_study()], [chrom], panel.samples, folder / "ref.vcf.gz")
     settings = {
         "gt": write_unphased_vcf(study, folder / "gt.vcf"),
         "ref": folder / "ref.vcf.gz",

@@ -11,10 +11,8 @@ _VANISHED_CHI2 = 2.7  # One-sided p of 0.05.
 
 def unexplained_chi2(terms: Terms) -> np.ndarray:
     """Each SNP's association, given all the others: high where it alone carries a signal."""
-    scale = terms.variance**-0.5
-    correlation = terms.covariance * scale * scale[:, None]
-    precision = np.linalg.inv(correlation + 0.01 * np.eye(len(terms)))
-    return np.asarray((precision @ (terms.u * scale)) ** 2 / np.diagonal(precision))
+    precision = np.linalg.inv(terms.correlation(np.arange(len(terms))) + 0.01 * np.eye(len(terms)))
+    return np.asarray((precision @ (terms.u * terms.variance**-0.5)) ** 2 / np.diagonal(precision))
 
 
 def pair_strength(terms: Terms, split: int) -> float:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cladescan.association.moments import people_block
 from cladescan.association.score_model import log_weighted_sum
 from cladescan.core.kernel import kernel
 from cladescan.core.logspace import log_add
@@ -23,7 +24,7 @@ _REPAIRED_SHARE, _REPAIR_SIZE = 0.3, 0.35
 
 
 class Pairs(NamedTuple):
-    """float32 vectors with an entry a candidate, then zeros for two more vectors of lanes."""
+    """float32 vectors with an entry a candidate, then zeros for three more vectors of lanes."""
 
     covariance: np.ndarray  # A row a candidate, as wide as the vectors.
     variance: np.ndarray
@@ -36,9 +37,7 @@ class Pairs(NamedTuple):
 
 def padded(values: np.ndarray) -> np.ndarray:
     """float32, with the spare lanes that `Pairs` needs on the last axis."""
-    out = np.zeros((*values.shape[:-1], values.shape[-1] + 3 * LANES), np.float32)
-    out[..., : values.shape[-1]] = values
-    return out
+    return people_block(values, 0, values.shape[-1] + 3 * LANES)
 
 
 @kernel(allocates=False)

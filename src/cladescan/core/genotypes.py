@@ -64,6 +64,11 @@ class Panel:
         """The panel at the chosen variants."""
         return Panel(self.variants.take(rows), self.haplotypes[rows], self.samples)
 
+    def as_study(self) -> "Study":
+        """The same people as a phased study."""
+        alleles = self.haplotypes.astype(np.int8).reshape(len(self.variants), -1, 2)
+        return Study(self.variants, self.samples, alleles.sum(axis=2, dtype=np.int8), alleles)
+
     def take_people(self, people: np.ndarray) -> "Panel":
         """The haplotypes of the samples with these indexes."""
         columns = (2 * people[:, None] + np.arange(2)).ravel()

@@ -4,11 +4,9 @@ import logging
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from cladescan.core.errors import InputError
-from cladescan.core.genotypes import Study
 from cladescan.io.output import check_folder, read_run, write_table
 from cladescan.io.write_study import write_plink, write_vcf
 from cladescan.options.run import DemoOptions
@@ -25,9 +23,7 @@ def _write_inputs(data: Example, folder: Path) -> None:
     write_plink(
         [study], study.samples, data.trait, *(folder / f"study.{e}" for e in ("bed", "bim", "fam"))
     )
-    alleles = panel.haplotypes.astype(np.int8).reshape(len(panel.variants), -1, 2)
-    founders = Study(panel.variants, panel.samples, alleles.sum(axis=2, dtype=np.int8), alleles)
-    write_vcf([founders], [panel.variants.chrom], panel.samples, folder / "panel.vcf.gz")
+    write_vcf([panel.as_study()], [panel.variants.chrom], panel.samples, folder / "panel.vcf.gz")
     columns = {"pos": data.map.pos, "chr": panel.variants.chrom, "cM": data.map.cm}
     write_table(pl.DataFrame(columns), folder / "genetic.map")
 
