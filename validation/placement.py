@@ -85,7 +85,7 @@ def run(data: Path, quick: bool) -> list[Check]:
         beside = f"{rows.sum():,} variants" + (
             "" if beagles is None else f"; Beagle {beagles:.4f}, ours {mean:.4f}"
         )
-        least = 0.9 if beagles is None else beagles - 0.0005  # A match to three decimals.
+        least = 0.9 if beagles is None else beagles
         checks.append(Check(label, mean, low=least if "over" in name else -np.inf, beside=beside))
     return checks
 

@@ -14,7 +14,7 @@ from cladescan.core.kernel import kernel
 from cladescan.core.simd import LANES, load, store
 
 # A variant is imputed at the nearest point of the coarsest lattice that comes this near to it.
-_NEAR_CM = 0.004
+_NEAR_CM = 0.002
 _LATTICES = (5000, 1000)
 
 
