@@ -22,15 +22,9 @@ def _run(*command: object) -> None:
 def _beagle(work: Workload, region: str, scratch: Path) -> Cost:
     chrom = Region.parse(region).chrom
     study = open_genotypes(work.study).read(Region(chrom))
-    settings = {
-        "gt": peers.write_unphased_vcf(study, scratch / "unphased.vcf"),
-        "ref": work.panel,
-        "map": peers.write_plink_map(open_maps(work.map).of(chrom), chrom, scratch / "plink.map"),
-        "chrom": region,
-        "out": scratch / "beagle",
-        "nthreads": 2,
-    }
-    return measure("beagle", *(f"{name}={value}" for name, value in settings.items()))
+    files = peers.write_unphased_vcf(study, scratch / "unphased.vcf"), work.panel
+    genetic_map = open_maps(work.map).of(chrom)
+    return measure(*peers.beagle_command(*files, genetic_map, region, scratch, nthreads=2))
 
 
 def _minimac(work: Workload, region: str, scratch: Path) -> Cost:

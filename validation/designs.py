@@ -23,7 +23,7 @@ from cladescan.core.stacking import rows_in
 from cladescan.core.threads import available_threads
 from cladescan.options.panel import PanelOptions
 from cladescan.prepare.reference import open_reference
-from cladescan.simulation.designs import NoSuchAlleles, minor_frequency
+from cladescan.simulation.designs import NoSuchAlleles
 from cladescan.workflows.trial import STRETCH_REACH, Scenario, Trial, draw_trial
 
 COMMON, RARE = (0.05, 0.2), (0.005, 0.02)
@@ -54,7 +54,7 @@ def europeans(data: Path) -> tuple[Panel, GeneticMap, np.ndarray]:
     alone = np.isin(sites.pos, np.flatnonzero(np.bincount(sites.pos) == 1))
     panel = panel.take(alone & [len(r + a) == 2 for r, a in zip(sites.ref, sites.alt, strict=True)])
     chip = np.loadtxt(folder / "chip_sites.tsv", usecols=1, dtype=int)
-    return panel, genetic_map, np.isin(panel.variants.pos, chip) & (minor_frequency(panel) > 0.01)
+    return panel, genetic_map, np.isin(panel.variants.pos, chip) & (panel.minor_frequency > 0.01)
 
 
 def draw(

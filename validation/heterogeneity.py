@@ -69,6 +69,23 @@ def _scaled_threshold(outcomes):
     return lambda outcome: outcome["peaks"][1] - outcome["peaks"][0] > a + b * outcome["peaks"][0]
 
 
+def _larger_panel(data):
+    def calls(name, *alleles, **changes):
+        chosen = design(*alleles, panel_people=300, **changes)
+        return _several(repeat(partial(_study, data, chosen, False), name, STUDIES))
+
+    checks, every = [], []
+    for known in (True, False):
+        name = f"False calls: RR 2, {'in' if known else 'not in'} a panel of 600 haplotypes"
+        every += (outcomes := calls(name, (COMMON, 2), causal_in_panel=known))
+        checks.append(rate(name, outcomes, False))
+    checks.append(rate("False calls: both of these", every, False, high=MOST_FALSE_IN_A_CELL))
+    for name, model in (("A", MODEL_A), ("B", MODEL_B)):
+        name = f"Power: model {name}, 600 haplotypes"
+        checks.append(rate(name, calls(name, *model), False))
+    return checks
+
+
 def run(data: Path, quick: bool) -> list[Check]:
     checks, every, for_threshold = [], [], []
     for name, chosen in _one_allele_cells(quick):
@@ -108,11 +125,7 @@ def run(data: Path, quick: bool) -> list[Check]:
             checks.append(
                 rate(f"Power: model {name}, susieR", [count > 1 for count in sets], quick)
             )
-    for name, model in (("A", MODEL_A), ("B", MODEL_B)):
-        name, chosen = f"Power: model {name}, 600 haplotypes", design(*model, panel_people=300)
-        outcomes = repeat(partial(_study, data, chosen, False), name, STUDIES // 2)
-        checks.append(rate(name, _several(outcomes), quick))
-    return checks
+    return checks + _larger_panel(data)
 
 
 if __name__ == "__main__":

@@ -7,8 +7,8 @@ import numpy as np
 
 import cladescan
 from cladescan.options.panel import PanelOptions
+from cladescan.simulation.causal import Causal
 from cladescan.simulation.designs import case_control_study, thinned_rows
-from cladescan.simulation.mosaic import Causal
 from validation.checks import Check, main, rate
 from validation.designs import CHIP_GAP, read_panel, repeat
 

@@ -20,6 +20,7 @@ from cladescan.options.scan import ScanOptions
 from cladescan.prepare.cohort import open_cohort
 from cladescan.prepare.reference import open_reference
 from cladescan.prepare.window import Window, prepare_window, shared_regions
+from validation import peers
 from validation.checks import Check, main
 
 _COMPLEMENT = np.vectorize(dict(zip("ACGT", "TGCA", strict=True)).get, otypes=[object])
@@ -158,22 +159,9 @@ def after_beagle(data: Path, scratch: Path) -> list[Check]:
         typed=folder / "chip_sites.tsv",
         out=scratch / "chip",
     )
-    cm = reference.genetic_map("20")
-    (scratch / "plink.map").write_text(
-        "".join(f"20 . {c} {p}\n" for p, c in zip(cm.pos, cm.cm, strict=True))
-    )
-    files = {
-        "gt": scratch / "chip.vcf.gz",
-        "ref": panel,
-        "map": scratch / "plink.map",
-        "out": scratch / "imputed",
-    }
-    arguments = [f"{name}={value}" for name, value in files.items()]
-    subprocess.run(
-        ["beagle", *arguments, f"chrom={region}", "gp=true", "ne=11418", "nthreads=1"],
-        check=True,
-        capture_output=True,
-    )
+    given = scratch / "chip.vcf.gz", panel, reference.genetic_map("20"), region, scratch
+    command = peers.beagle_command(*given, gp="true", ne=11418, nthreads=1)
+    subprocess.run(command, check=True, capture_output=True)
     before, after = (
         cladescan.scan(
             scratch / f"{name}.vcf.gz",

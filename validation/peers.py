@@ -10,6 +10,7 @@ import numpy as np
 
 from cladescan.core.genetic_map import GeneticMap
 from cladescan.core.genotypes import Panel, Study
+from cladescan.core.region import Region
 from cladescan.io.write_study import write_vcf
 
 _SUSIE = """
@@ -31,13 +32,6 @@ def installed(program: str) -> bool:
     return bool(shutil.which(program))
 
 
-def write_plink_map(genetic_map: GeneticMap, chrom: str, path: Path) -> Path:
-    """The layout that Beagle reads."""
-    rows = zip(genetic_map.pos.astype(int), genetic_map.cm, strict=True)
-    path.write_text("".join(f"{chrom} . {cm:.8f} {pos}\n" for pos, cm in rows))
-    return path
-
-
 def write_unphased_vcf(study: Study, path: Path) -> Path:
     """Plain text, with `/` in every call."""
     calls, sites = np.array(["0/0", "0/1", "1/1", "./."]), study.variants
@@ -50,18 +44,23 @@ def write_unphased_vcf(study: Study, path: Path) -> Path:
     return path
 
 
+def beagle_command(
+    study: Path, panel: Path, genetic_map: GeneticMap, region: str, folder: Path, **settings: object
+) -> list[str]:
+    """The command that imputes a region to imputed.vcf.gz in the folder, where its map is put."""
+    chrom, map_file = Region.parse(region).chrom, folder / "plink.map"
+    rows = zip(genetic_map.pos.astype(int), genetic_map.cm, strict=True)
+    map_file.write_text("".join(f"{chrom} . {cm:.8f} {pos}\n" for pos, cm in rows))
+    settings |= {"gt": study, "ref": panel, "map": map_file, "chrom": region}
+    return ["beagle", f"out={folder / 'imputed'}", *(f"{k}={v}" for k, v in settings.items())]
+
+
 def beagle(study: Study, panel: Panel, genetic_map: GeneticMap, folder: Path) -> Path:
     """Phase and impute on one thread; the VCF of dosages."""
     chrom = panel.variants.chrom
     write_vcf([panel.as_study()], [chrom], panel.samples, folder / "ref.vcf.gz")
-    settings = {
-        "gt": write_unphased_vcf(study, folder / "gt.vcf"),
-        "ref": folder / "ref.vcf.gz",
-        "map": write_plink_map(genetic_map, chrom, folder / "plink.map"),
-        "out": folder / "imputed",
-        "nthreads": 1,
-    }
-    command = ["beagle", *(f"{name}={value}" for name, value in settings.items())]
+    files = write_unphased_vcf(study, folder / "gt.vcf"), folder / "ref.vcf.gz"
+    command = beagle_command(*files, genetic_map, chrom, folder, nthreads=1)
     subprocess.run(command, check=True, capture_output=True)
     return folder / "imputed.vcf.gz"
 

@@ -11,7 +11,6 @@ from cladescan.core.region import Region
 from cladescan.core.traits import Trait
 from cladescan.io.source import open_genotypes
 from cladescan.options.scan import GenealogyOptions
-from cladescan.simulation.designs import minor_frequency
 from cladescan.workflows.analysis import Inputs, open_analysis
 from cladescan.workflows.placing import place, untyped_rows
 from validation import peers
@@ -69,7 +68,7 @@ def run(data: Path, quick: bool) -> list[Check]:
         checks.append(Check(name, _r2(fast, exact)[0], low=0.99, beside=f"{placed} people"))
 
     window, untyped, ours = _imputed(chip, panel, genetic_map, region)
-    real, maf = _at(truth, untyped.variants), minor_frequency(untyped)
+    real, maf = _at(truth, untyped.variants), untyped.minor_frequency
     theirs = None
     if peers.installed("beagle") and not quick:
         with tempfile.TemporaryDirectory() as scratch:

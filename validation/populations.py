@@ -13,8 +13,8 @@ from cladescan.core.region import Region
 from cladescan.core.traits import Trait
 from cladescan.options.panel import PanelOptions
 from cladescan.results.locus import NONE, SEVERAL
-from cladescan.simulation.designs import case_control_study, minor_frequency, thinned_rows
-from cladescan.simulation.mosaic import Causal
+from cladescan.simulation.causal import Causal
+from cladescan.simulation.designs import case_control_study, thinned_rows
 from cladescan.workflows.trial import Trial
 from validation.checks import Check, main, rate
 from validation.designs import CHIP_GAP, read_panel, repeat
@@ -35,7 +35,7 @@ def lct(data: Path):
     people = pl.DataFrame({"sample": panel.samples.iid.tolist()}).join(
         people, "sample", maintain_order="left"
     )
-    return panel.take(alone & snp & (minor_frequency(panel) > 0.002)), genetic_map, people
+    return panel.take(alone & snp & (panel.minor_frequency > 0.002)), genetic_map, people
 
 
 def stratified(data: Path) -> list[Check]:

@@ -5,9 +5,10 @@ from cladescan.association import counts_model
 from cladescan.association.null_model import fit_null
 from cladescan.association.search import counts_extension, score_extension, sum_over_sets
 from cladescan.association.terms import make_terms
-from cladescan.copying.placement import FAST, all_loads
+from cladescan.copying.placement import FAST
 from cladescan.core.traits import Trait
 from tests.association.test_window_scan import Example
+from tests.loads import all_loads
 from tests.naive import bayes_factors as naive
 
 

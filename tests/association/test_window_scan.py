@@ -6,12 +6,13 @@ from numpy.testing import assert_allclose
 from cladescan.association.null_model import fit_null, make_design
 from cladescan.association.snp_evidence import COLUMNS
 from cladescan.association.window_scan import Targets, scan_window
-from cladescan.copying.placement import EXACT, FAST, PHASED, Placement, all_loads
+from cladescan.copying.placement import EXACT, FAST, PHASED, Placement
 from cladescan.copying.track import lay_track
 from cladescan.core.traits import Trait
 from cladescan.simulation.founders import coalescent_panel
 from cladescan.simulation.mosaic import simulate_study
 from cladescan.workflows.tree_source import TreeSource
+from tests.loads import all_loads
 from tests.naive import bayes_factors as naive
 from tests.naive import placement as naive_placement
 

@@ -5,9 +5,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from cladescan.copying.genotype_probabilities import genotype_probabilities
-from cladescan.copying.placement import EXACT, FAST, PHASED, Placement, Placer, all_loads
+from cladescan.copying.placement import EXACT, FAST, PHASED, Placement, Placer
 from cladescan.copying.track import lay_track
 from cladescan.core.genetic_map import GeneticMap
+from tests.loads import all_loads
 from tests.naive import placement as naive
 
 MAP, NE = GeneticMap.constant(1.0), 11418

@@ -14,8 +14,10 @@ from cladescan.core.region import Region
 from cladescan.io import genotypes
 from cladescan.prepare import harmonise, orientation
 from cladescan.prepare.alleles import STATUS_NAMES, relation
+from cladescan.prepare.overlap import BuildMismatch
 from cladescan.prepare.quality import Batches
-from cladescan.prepare.window import BuildMismatch, prepare_window, shared_regions, unscanned_sites
+from cladescan.prepare.sites import unscanned_sites
+from cladescan.prepare.window import prepare_window, shared_regions
 from tests.prepare.studies import (
     PEOPLE,
     STATUS,

@@ -133,3 +133,25 @@ def test_a_first_region_without_a_start_is_not_taken_for_a_title(tmp_path):
     (tmp_path / "known.bed").write_text("chr1\tNA\t700000\tA\nchr1\t100000\t200000\tB\n")
     with pytest.raises(InputError, match="line 1: expected a position"):
         cladescan.scan(**inputs(), regions=tmp_path / "known.bed")
+
+
+def level_raised_by(*positions):
+    study = example().study
+    rows = np.searchsorted(study.variants.pos, positions)
+    noise = np.random.default_rng(0).normal(size=4000)
+    return Trait("level", study.calls[rows].sum(axis=0) + noise, False)
+
+
+def test_one_allele_outside_the_region_is_not_called_several():
+    result = run(example().study, level_raised_by(738_673), max_mutations=2)
+    assert (result.verdict, result.mutations[0].name) == ("one_suffices", "snp738673")
+    assert (str(result.region), str(result.asked_region)) == ("1:639000-788673", REGION)
+    assert f"peaks outside {REGION}" in result.sentence
+
+
+def test_several_alleles_stand_beside_a_stronger_signal_outside():
+    data = example()
+    far = data.study.calls[np.searchsorted(data.study.variants.pos, 900_000)]
+    level = data.trait.values + 0.3 * far
+    result = run(data.study, Trait("level", level, False), max_mutations=2)
+    assert (result.verdict, str(result.region)) == ("several", REGION)

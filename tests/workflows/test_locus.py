@@ -37,7 +37,7 @@ def test_two_planted_alleles_are_found_on_their_haplotypes(found):
     assert saved["focal_pos"] == found.scan.sort("log10_bf2")["pos"][-1]
     mutations = sorted(saved["mutations"], key=lambda mutation: mutation["frequency"])
     for site, mutation in zip(data.causal, mutations, strict=True):
-        carriers = np.array(data.panel.haplotype_names)[data.panel.haplotypes[site.row] > 0]
+        carriers = np.array(data.panel.samples.haplotype_names)[data.panel.haplotypes[site.row] > 0]
         assert len(set(carriers) ^ set(mutation["panel_carriers"])) <= 2
         assert mutation["ci_low"] < site.het_risk < mutation["ci_high"]
         assert mutation["explained_by"] and mutation["tag_snps"][0]["r2"] > 0.9

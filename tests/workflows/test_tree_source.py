@@ -163,7 +163,7 @@ def test_a_gap_takes_the_nearest_tree_and_a_far_position_is_refused(truth, panel
 
 @pytest.mark.parametrize("table", ["individuals", "nodes"])
 def test_names_match_a_reordered_part_of_the_panel(truth, panel, saved, table):
-    names = panel.samples.iid if table == "individuals" else panel.haplotype_names
+    names = panel.samples.iid if table == "individuals" else panel.samples.haplotype_names
     part = panel.take_people(np.random.default_rng(1).permutation(30)[:22])
     assert fit(part, saved(named(truth, names, table))) > 0.995
 
@@ -227,7 +227,9 @@ def test_bad_requests_are_refused(panel, options, message):
 def test_the_plot_names_every_tip(panel):
     figure = build_trees(panel=panel, map=MAP, region=Region("7", 1, 20_000)).plot(9_000)
     assert figure.axes[0].get_title("left") + figure.axes[0].get_title() == "7:10,000"
-    assert {t.get_text() for t in figure.axes[0].get_xticklabels()} == set(panel.haplotype_names)
+    assert {t.get_text() for t in figure.axes[0].get_xticklabels()} == set(
+        panel.samples.haplotype_names
+    )
 
 
 def test_the_command_writes_a_file_that_tskit_reads(shared, tmp_path, capsys):

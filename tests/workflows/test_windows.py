@@ -15,7 +15,7 @@ import cladescan
 from cladescan.cli import main
 from cladescan.core.errors import InputError
 from cladescan.core.region import Region
-from cladescan.workflows import scan_gather, scan_memory, scan_tasks, scan_window
+from cladescan.workflows import scan_gather, scan_memory, scan_tasks
 from tests.small_genome import WINDOWS, assert_close, read
 
 
@@ -90,7 +90,7 @@ def test_window_edges_and_regions_barely_move_a_bayes_factor(shared, monkeypatch
 
     whole = scan("1:65500000-70000000")
     narrow = scan("1:67720001-67800000")
-    monkeypatch.setattr(scan_window, "TILE_BASES", 677_250)
+    monkeypatch.setattr(scan_memory, "TILE_BASES", 677_250)
     cut = scan("1:66500000-69000000")
     assert cut.run["windows"]["in_all"] == 4 and whole.run["windows"]["in_all"] == 1
     assert narrow.scan["log10_bf1"].max() > 5

@@ -7,8 +7,9 @@ import numpy as np
 
 from cladescan.association.null_model import NEARLY_FLAT
 from cladescan.association.regression import Fit, fit_mode
-from cladescan.association.search import Level, log_sum, score_extension
+from cladescan.association.search import Level, score_extension
 from cladescan.association.terms import Terms
+from cladescan.core.logspace import log_sum
 
 CREDIBLE = 0.95
 _MOST_REFITS = 16

@@ -10,8 +10,8 @@ allele therefore leaves little for a second term, and a strong, poorly tagged on
 import numpy as np
 
 from cladescan.association.pair_odds import NEAR_BASES, Pairs, log_pair_odds, padded
-from cladescan.association.search import log_sum
 from cladescan.association.terms import Terms
+from cladescan.core.logspace import log_sum
 
 LEVEL = 0.05
 LEAST_VARIANCE = 1e-3  # Of a score that can be tested.

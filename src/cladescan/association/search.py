@@ -13,6 +13,7 @@ import numpy as np
 from cladescan.association.counts_model import Chromosomes, class_log_evidence
 from cladescan.association.score_model import single_log_bf
 from cladescan.association.terms import Terms
+from cladescan.core.logspace import log_sum
 
 SETS_AT_ONCE = 400_000  # Sets weighed for each number of mutations.
 _BEST_KEPT = 8
@@ -29,12 +30,6 @@ class Level:
     log_bf: float
     best: np.ndarray  # (sets, mutations): the sets of most weight, best first.
     best_log_bf: np.ndarray
-
-
-def log_sum(values: np.ndarray) -> float:
-    """ln Σ e^value."""
-    top = values.max()
-    return float(top + np.log(np.exp(values - top).sum()))
 
 
 def score_extension(terms: Terms) -> Extend:

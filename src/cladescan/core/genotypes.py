@@ -38,6 +38,18 @@ class Samples:
     def __len__(self) -> int:
         return len(self.iid)
 
+    @property
+    def full_ids(self) -> list[str]:
+        """`FID IID`, or the IID where there are no families."""
+        if self.fid is None:
+            return self.iid.tolist()
+        return [f"{fid} {iid}" for fid, iid in zip(self.fid, self.iid, strict=True)]
+
+    @property
+    def haplotype_names(self) -> list[str]:
+        """`ID_1` and `ID_2` for each person."""
+        return [f"{name}_{copy}" for name in self.iid for copy in (1, 2)]
+
     def take(self, people: Index) -> "Samples":
         """The chosen people."""
         return Samples(self.iid[people], None if self.fid is None else self.fid[people])
@@ -56,9 +68,10 @@ class Panel:
         return int(self.haplotypes.shape[1])
 
     @property
-    def haplotype_names(self) -> list[str]:
-        """`ID_1` and `ID_2` for each sample."""
-        return [f"{name}_{copy}" for name in self.samples.iid for copy in (1, 2)]
+    def minor_frequency(self) -> np.ndarray:
+        """Of each variant."""
+        frequency = self.haplotypes.mean(axis=1)
+        return np.asarray(np.minimum(frequency, 1 - frequency))
 
     def take(self, rows: Index) -> "Panel":
         """The panel at the chosen variants."""

@@ -1,4 +1,4 @@
-"""Tail probabilities in log space, so that no p-value underflows."""
+"""Sums and tail probabilities in log space, so that nothing underflows."""
 
 import math
 
@@ -50,3 +50,9 @@ def mlog10p_chi2_1(stat: np.ndarray) -> np.ndarray:
     values = np.array(stat, dtype=np.float64, order="C")
     _fill_mlog10p_chi2_1(values.reshape(-1))
     return values
+
+
+def log_sum(values: np.ndarray) -> float:
+    """ln Σ e^value."""
+    top = values.max()
+    return float(top + np.log(np.exp(values - top).sum()))

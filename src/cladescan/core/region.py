@@ -48,6 +48,11 @@ class Region:
         whole = (self.start, self.end) == (1, LAST_POSITION)
         return self.chrom if whole else f"{self.chrom}:{self.start}-{self.end}"
 
+    @property
+    def length(self) -> int:
+        """In bases."""
+        return self.end - self.start + 1
+
     def holds(self, positions: np.ndarray) -> np.ndarray:
         """Which of these positions lie inside."""
         return (positions >= self.start) & (positions <= self.end)

@@ -143,17 +143,28 @@ def exp2(_typing: Any, value: Any) -> Any:
     return _lanes(value), _lanewise(emit)
 
 
-@_instruction
-def lane_sum(_typing: Any, value: Any) -> Any:
-    """The sum of the 16 lanes."""
+def _folded(join: Callable[..., Any]) -> Any:
+    """An instruction that joins all lanes into one number, two at a time."""
 
     def emit(builder: Any, vector: Any) -> Any:
         for shift in (8, 4, 2, 1):
             rotated = _INTEGERS([(lane + shift) % LANES for lane in range(LANES)])
-            vector = builder.fadd(vector, builder.shuffle_vector(vector, vector, rotated))
+            vector = join(builder, vector, builder.shuffle_vector(vector, vector, rotated))
         return builder.extract_element(vector, ir.IntType(32)(0))
 
     return types.float32(_lanes), _lanewise(emit)
+
+
+@_instruction
+def lane_sum(_typing: Any, value: Any) -> Any:
+    """The sum of the 16 lanes."""
+    return _folded(lambda builder, a, b: builder.fadd(a, b))
+
+
+@_instruction
+def lane_min(_typing: Any, value: Any) -> Any:
+    """The least of the 16 lanes."""
+    return _folded(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", b, a), b, a))
 
 
 def _define_arithmetic(name: str, *operators: Callable[..., Any]) -> None:

@@ -1,4 +1,4 @@
-"""More 16-lane operations: logarithms, minima, bytes, and 16 by 16 transposes."""
+"""More 16-lane operations: logarithms, bytes, and 16 by 16 transposes."""
 
 from typing import Any
 
@@ -46,20 +46,6 @@ def log2(_typing: Any, value: Any) -> Any:
         return builder.fadd(builder.fsub(exponent, _constant(127)), series)
 
     return _lanes(value), _lanewise(emit)
-
-
-@_instruction
-def lane_min(_typing: Any, value: Any) -> Any:
-    """The least of the 16 lanes."""
-
-    def emit(builder: Any, vector: Any) -> Any:
-        for shift in (8, 4, 2, 1):
-            order = _INTEGERS([(lane + shift) % LANES for lane in range(LANES)])
-            other = builder.shuffle_vector(vector, vector, order)
-            vector = builder.select(builder.fcmp_ordered("<", other, vector), other, vector)
-        return builder.extract_element(vector, ir.IntType(32)(0))
-
-    return types.float32(_lanes), _lanewise(emit)
 
 
 @_instruction

@@ -21,6 +21,11 @@ class Trait:
         """Who takes part in this trait's analysis."""
         return ~np.isnan(self.values)
 
+    @property
+    def adjusted(self) -> bool:
+        """Whether its model has more than an intercept."""
+        return self.offset is not None or (self.covariates is not None and self.covariates.size > 0)
+
     def take(self, people: np.ndarray) -> "Trait":
         """The trait of the chosen people."""
         covariates, offset = (a if a is None else a[people] for a in (self.covariates, self.offset))

@@ -3,8 +3,8 @@
 import numpy as np
 
 from cladescan.core.kernel import kernel
-from cladescan.core.simd import LANES, load, splat, where_less
-from cladescan.core.simd_tiles import lane_min, lane_numbers
+from cladescan.core.simd import LANES, lane_min, load, splat, where_less
+from cladescan.core.simd_tiles import lane_numbers
 
 FAR = np.float32(1e30)  # The distance to oneself, to padding and to merged clusters.
 

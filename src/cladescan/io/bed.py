@@ -33,7 +33,6 @@ class BedSource(ListedSource):
             self.bim = lines.leading(BIM_COLUMNS, signed=True)[0].drop("cm")
         self.sample_file = read_sample_file(self.files[2])
         self.samples = self.sample_file.samples
-        self._shape = (len(self.bim), (len(self.samples) + 3) // 4)
         check_packed(self.files, len(self.bim), len(self.samples))
 
     def __getstate__(self) -> dict[str, Any]:
@@ -56,7 +55,7 @@ class BedSource(ListedSource):
 
     def count_missing(self, records: np.ndarray) -> np.ndarray:
         """How many of these rows of `packed()` each person lacks."""
-        counts = np.zeros((4, self._shape[1]), np.int64)
+        counts = np.zeros((4, self.packed().shape[1]), np.int64)
         _count_missing(self.packed(), records.astype(np.int64), counts)
         return counts.T.ravel()[: len(self.samples)]
 

@@ -88,7 +88,7 @@ class GenotypeSource(ABC):
     def variants(self, region: Region, limit: int | None = None) -> Variants:
         """The variants in a region, or the first `limit` of them."""
         chrom = self.spelling(region.chrom)
-        return stack_variants(chrom, [_variants(chrom, s) for s in self._sites(region, limit)])
+        return stack_variants(chrom, [variants_in(chrom, s) for s in self._sites(region, limit)])
 
     def chunks(
         self,
@@ -120,7 +120,7 @@ class GenotypeSource(ABC):
                     )
                 phased = phase and self.holds_phase and not (flags & UNPHASED).any()
                 haplotypes = block.haplotypes() if phased else None
-                variants = _variants(chrom, sites)
+                variants = variants_in(chrom, sites)
                 yield Study(variants, samples, block.calls(), haplotypes, *block.matrices[1:])
 
     def read(
@@ -147,8 +147,15 @@ class GenotypeSource(ABC):
                 return
 
 
-def _variants(chrom: str, sites: pl.DataFrame) -> Variants:
+def variants_in(chrom: str, sites: pl.DataFrame) -> Variants:
+    """The variants that a table of sites lists."""
     return Variants(chrom, *(sites[name].to_numpy() for name in SITE_COLUMNS))
+
+
+def variant_table(variants: Variants) -> pl.DataFrame:
+    """The `SITE_COLUMNS`."""
+    text = (pl.Series(n, getattr(variants, n).tolist(), pl.String) for n in SITE_COLUMNS[1:])
+    return pl.DataFrame([pl.Series("pos", variants.pos, pl.Int64), *text])
 
 
 def inside(sites: pl.DataFrame, region: Region) -> pl.DataFrame:

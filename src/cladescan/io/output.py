@@ -63,10 +63,11 @@ def write_table(table: pl.DataFrame | pl.LazyFrame, path: Path) -> None:
     as_text_cells(table.lazy()).sink_csv(path, separator="\t", null_value="NA")
 
 
-def scan_table(path: Path, schema: pl.Schema) -> pl.LazyFrame:
-    """What `write_table` wrote, for a table in which no text is missing."""
+def scan_table(path: Path, schema: pl.Schema, text: Sequence[str] = ()) -> pl.LazyFrame:
+    """What `write_table` wrote. The `text` columns, by default all of text, lack no value."""
     table = pl.scan_csv(path, separator="\t", null_values="NA", schema=schema, glob=False)
-    return table.with_columns(pl.col(pl.String).fill_null("NA").str.replace(f"^'{_FORMULA}", "$1"))
+    columns = pl.col(text) if text else pl.col(pl.String)
+    return table.with_columns(columns.fill_null("NA").str.replace(f"^'{_FORMULA}", "$1"))
 
 
 def _plain(value: Any) -> Any:
@@ -121,16 +122,34 @@ def check_files(files: Sequence[Path], inputs: Sequence[Path]) -> None:
         tempfile.TemporaryFile(dir=file.parent).close()
 
 
-def check_folder(folder: Path, command: str) -> None:
-    """Before any work: make the folder, and refuse one that holds another command's result."""
+def check_folder(folder: Path, command: str, names: Sequence[str] = ()) -> None:
+    """Make the folder. Refuse one with another command's result, or a user's file of a `name`."""
     folder.mkdir(parents=True, exist_ok=True)
     tempfile.TemporaryFile(dir=folder).close()
-    earlier = read_run(folder).get("command", command)
-    if earlier != command:
+    if (earlier := read_run(folder).get("command", command)) != command:
         raise InputError(
             f"{folder} holds the result of `cladescan {earlier}`, which this run would "
             "overwrite. Choose another --out."
         )
+    _refuse_others_files(folder, names)
+
+
+def _refuse_others_files(folder: Path, names: Sequence[str]) -> None:
+    ours = _read_record(folder).get("files", [])
+    for path in (folder / name for name in names if name not in ours):
+        if path.exists() and not _left_by_a_mismatch(path):
+            raise InputError(
+                f"This run would overwrite {path}, which is not part of an earlier result. Move "
+                "it, or choose another --out."
+            )
+
+
+def _left_by_a_mismatch(path: Path) -> bool:
+    """A run that a wrong genome build stops writes sites.tsv, and no record of it."""
+    if path.name != "sites.tsv" or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.readline(100) == b"chrom\tpos\tid\tref\talt\tstatus\n"
 
 
 @contextmanager
@@ -146,6 +165,7 @@ def result_folder(folder: Path, run: Mapping[str, Any]) -> Iterator[Path]:
             yield staging
             paths = [path for path in staging.rglob("*") if path.is_file()]
             files = sorted(path.relative_to(staging).as_posix() for path in paths)
+            _refuse_others_files(folder, files)
             write_json({"format_version": FOLDER_FORMAT, **run, "files": files}, staging / RUN_FILE)
             for path in (*paths, staging / RUN_FILE):
                 flush_to_disk(path)

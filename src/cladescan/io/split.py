@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 
 from cladescan.core.errors import InputError
-from cladescan.core.genotypes import Samples
 from cladescan.core.region import Region, contig_key
 from cladescan.io.codes import Block
 from cladescan.io.genotypes import GenotypeSource
@@ -48,7 +47,7 @@ class SplitSource(GenotypeSource):
         return self._first.files + self.part(chrom)[0].files
 
     def _order(self, part: GenotypeSource) -> np.ndarray | None:
-        wanted, found = _keys(self.samples), _keys(part.samples)
+        wanted, found = self.samples.full_ids, part.samples.full_ids
         if wanted == found:
             return None
         places = {key: place for place, key in enumerate(found)}
@@ -78,7 +77,3 @@ class SplitSource(GenotypeSource):
         part, order = self.part(sites["part"][0])
         block = part.load(sites)
         return block if order is None else block.take(order, 1)
-
-
-def _keys(samples: Samples) -> list[str]:
-    return list(samples.iid if samples.fid is None else samples.fid + " " + samples.iid)

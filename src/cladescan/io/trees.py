@@ -69,8 +69,6 @@ def read_trees(path: Path) -> TreeFile:
     """Load a `.trees` file."""
     import tskit
 
-    if not path.is_file():
-        raise InputError(f"Cannot find the tree file {path}.")
     try:
         sequence = tskit.load(path)
     except (tskit.TskitException, tskit.FileFormatError, tskit.LibraryError, EOFError) as error:

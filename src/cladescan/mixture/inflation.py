@@ -5,8 +5,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from cladescan.association.confounding import inflation_factor
 from cladescan.core.kernel import kernel
-from cladescan.core.logspace import LN10, log_tail_chi2_1
+from cladescan.core.logspace import LN10
 from cladescan.mixture.count_tests import TESTS
 from cladescan.mixture.statistics import log_tail_lrth
 
@@ -39,13 +40,12 @@ def _quantile(histogram: np.ndarray, share: float) -> float:
 
 
 @kernel
-def _statistic(mlog10p: float, half_and_half: bool) -> float:
-    """The statistic that has this p-value under chi2_1, or under LRT-H's null."""
+def _lrth_statistic(mlog10p: float) -> float:
+    """The statistic that has this p-value under LRT-H's null."""
     low, high = 0.0, 1000.0
     for _ in range(50):
         middle = (low + high) / 2
-        tail = log_tail_lrth(middle) if half_and_half else log_tail_chi2_1(middle)
-        low, high = (middle, high) if -tail < mlog10p * LN10 else (low, middle)
+        low, high = (middle, high) if -log_tail_lrth(middle) < mlog10p * LN10 else (low, middle)
     return low
 
 
@@ -63,8 +63,9 @@ def inflation_factors(counts: np.ndarray) -> dict[str, float]:
             factors[part] = _quantile(histogram, 0.75) / _CHI2_1_MEDIAN
         elif part == "genotypic":  # A chi2_2 statistic is proportional to -log p.
             factors[part] = _quantile(histogram, 0.5) / math.log10(2)
+        elif part in ("lrth", "robust"):
+            median = _lrth_statistic(_quantile(histogram, 0.5))
+            factors[part] = median / _lrth_statistic(math.log10(2))
         else:
-            mixed = part in ("lrth", "robust")
-            median = _statistic(_quantile(histogram, 0.5), mixed)
-            factors[part] = median / _statistic(math.log10(2), mixed)
+            factors[part] = inflation_factor(_quantile(histogram, 0.5))
     return factors

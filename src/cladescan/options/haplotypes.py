@@ -54,13 +54,8 @@ class HaplotypeOptions(ReportOptions, StudyOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        names = (name.strip() for text in self.markers for name in str(text).split(","))
-        object.__setattr__(self, "markers", tuple(dict.fromkeys(filter(None, names))))
+        self.split_at_commas("markers")
         object.__setattr__(self, "missing_allele", tuple(map(str, self.missing_allele)))
-        if self.cluster_prior not in (None, "geometric", "uniform", "poisson"):
-            raise InputError(
-                f"--cluster-prior is {self.cluster_prior!r}; use geometric, uniform or poisson."
-            )
         self.require_between("window", 1, MAX_MARKERS)
         self.require_between("step", 1)
         if self.step != 1 and self.window is None:

@@ -16,23 +16,42 @@ class Options:
     def __post_init__(self) -> None:
         for field in fields(self):
             value = getattr(self, field.name)
-            if get_origin(field.type) is Literal and value not in get_args(field.type):
-                choices = ", ".join(map(str, get_args(field.type)))
-                raise InputError(f"{_flag(field.name)} is {value!r}; expected one of {choices}.")
+            if (allowed := _choices(field.type)) and value not in allowed:
+                choices = ", ".join(filter(None, allowed))
+                raise InputError(f"{flag(field.name)} is {value!r}; expected one of {choices}.")
             if get_origin(field.type) is tuple and not isinstance(value, tuple):
                 # A program may give one name, or a list, where the command line gives several.
                 several = tuple(value) if isinstance(value, list) else (value,)
                 object.__setattr__(self, field.name, () if value is None else several)
+
+    @property
+    def path_options(self) -> list[str]:
+        """The names of the options that hold a path, or a tuple of paths."""
+        return [f.name for f in fields(self) if "Path" in str(f.type) or f.name == "trees"]
+
+    def split_at_commas(self, name: str) -> None:
+        """Take a,b,c as three names, as PLINK does."""
+        parts = (part.strip() for text in getattr(self, name) for part in str(text).split(","))
+        object.__setattr__(self, name, tuple(dict.fromkeys(filter(None, parts))))
 
     def require_between(self, name: str, low: float, high: float = math.inf) -> None:
         """Refuse an option that is given and lies outside [low, high]."""
         value = getattr(self, name)
         if value is not None and not low <= value <= high:
             allowed = f"at least {low:,}" if high == math.inf else f"from {low:,} to {high:,}"
-            raise InputError(f"{_flag(name)} is {value}; it must be {allowed}.")
+            raise InputError(f"{flag(name)} is {value}; it must be {allowed}.")
 
 
-def _flag(name: str) -> str:
+def _choices(kind: object) -> tuple[str | None, ...]:
+    """The values of a Literal type, or of an optional one."""
+    parts = get_args(kind)
+    if parts[1:] == (type(None),) and get_origin(parts[0]) is Literal:
+        return (*get_args(parts[0]), None)
+    return parts if get_origin(kind) is Literal else ()
+
+
+def flag(name: str) -> str:
+    """An option's name on the command line."""
     return "--" + name.replace("_", "-")
 
 

@@ -12,6 +12,7 @@ from cladescan.options.study import StudyOptions
 from cladescan.options.trees import TreeOptions
 
 LOCUS_SPACING = 1000
+MAX_SPACING = 10_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +40,7 @@ class GenealogyOptions(ReportOptions, TreeOptions, PlacementOptions, StudyOption
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.require_between("spacing", 100, 10_000_000)
+        self.require_between("spacing", 100, MAX_SPACING)
         self.require_between("effect_sd", 0.001, 5)
         self.require_between("min_maf", 0, 0.5)
         self.require_between("min_info", 0, 1)
@@ -62,8 +63,6 @@ class LocusOptions(GenealogyOptions):
         super().__post_init__()
         if self.region is None:
             raise InputError("Give the locus with --region, such as 1:67600000-67800000.")
-        if self.export not in (None, "bgen", "gen"):
-            raise InputError(f"--export is {self.export!r}; expected bgen or gen.")
         if self.export and self.out is None:
             raise InputError("--export writes files, so it needs --out.")
         if len(self.color_by) > 3:

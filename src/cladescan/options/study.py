@@ -32,9 +32,8 @@ class TraitOptions(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name in ("pheno_name", "covar_name", "categorical"):  # PLINK also takes a,b,c.
-            parts = (part.strip() for text in getattr(self, name) for part in text.split(","))
-            object.__setattr__(self, name, tuple(dict.fromkeys(filter(None, parts))))
+        for name in ("pheno_name", "covar_name", "categorical"):
+            self.split_at_commas(name)
 
 
 @dataclass(frozen=True, kw_only=True)

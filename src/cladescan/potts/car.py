@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit
 
+from cladescan.association.regression import expit
 from cladescan.potts.car_moves import Bases, log_scale_prior, run
 from cladescan.potts.convergence import Draws
 from cladescan.potts.diplotypes import COVARIATE_PRECISION, Diplotypes, effects_of

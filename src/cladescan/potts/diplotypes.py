@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit
 
+from cladescan.association.regression import expit, fit_mode
 from cladescan.core.kernel import kernel
 from cladescan.core.traits import Trait
 from cladescan.potts.phase import Phasing, distinct_rows, ranges
@@ -75,8 +75,12 @@ def collapse(phasing: Phasing, trait: Trait) -> Diplotypes:
     )
 
     spread = np.where(given.std(axis=0) > 0, given.std(axis=0), 1)
-    scaled, offset = (given[examples] - given.mean(axis=0)) / spread, offset[examples]
-    intercept, slopes, variance = _fit_null(scaled, offset, cases, sizes)
+    design = np.column_stack([np.ones(num_people), (given - given.mean(axis=0)) / spread])
+    precision = np.r_[0, np.full(given.shape[1], COVARIATE_PRECISION)]
+    null = fit_mode(design, trait.values, offset, precision, binary=True)
+    intercept, slopes = null.coefficients[0], null.coefficients[1:]
+    scaled, offset, risk = design[examples, 1:], offset[examples], expit(null.predictor[examples])
+    variance = sizes * risk * (1 - risk)
     centre = variance @ scaled / variance.sum()
     scaled -= centre
     rotation = np.linalg.eigh(scaled.T * variance @ scaled)[1]
@@ -92,25 +96,6 @@ def collapse(phasing: Phasing, trait: Trait) -> Diplotypes:
         slopes @ rotation,
         rotation.T / spread,
     )
-
-
-def _fit_null(
-    covariates: np.ndarray, offset: np.ndarray, cases: np.ndarray, sizes: np.ndarray
-) -> tuple[float, np.ndarray, np.ndarray]:
-    """The posterior mode, which exists even if covariates separate cases from controls."""
-    design = np.column_stack([np.ones(len(sizes)), covariates])
-    penalty = np.r_[0, np.full(covariates.shape[1], COVARIATE_PRECISION)]
-    fit = np.zeros(len(penalty))
-    fit[0] = np.log(cases.sum() / (sizes - cases).sum()) - offset.mean()
-    for _ in range(200):
-        risk = expit(design @ fit + offset)
-        variance = sizes * risk * (1 - risk)
-        information = design.T * variance @ design + np.diag(penalty)
-        step = np.linalg.solve(information, (cases - sizes * risk) @ design - penalty * fit)
-        fit += step / max(1, np.abs(step).max())
-        if np.abs(step).max() < 1e-9:
-            break
-    return fit[0], fit[1:], variance
 
 
 def effects_of(level: np.ndarray, slopes: np.ndarray, data: Diplotypes) -> dict[str, np.ndarray]:

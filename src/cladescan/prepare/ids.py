@@ -24,16 +24,9 @@ _HEADER = "|".join(("FID", "ID_1", *ID_NAMES))
 _FEW = 0.25  # Of the shorter of two lists.
 
 
-def full_ids(samples: Samples) -> list[str]:
-    """`FID IID`, or the IID where there are no families."""
-    if samples.fid is None:
-        return samples.iid.tolist()
-    return [f"{fid} {iid}" for fid, iid in zip(samples.fid, samples.iid, strict=True)]
-
-
 def require_distinct(samples: Samples, where: object) -> None:
     """Refuse a list that has someone twice."""
-    ids = full_ids(samples)
+    ids = samples.full_ids
     if len(set(ids)) < len(ids):
         twice = [name for name, count in Counter(ids).items() if count > 1]
         raise InputError(f"{where} lists {listing(twice, 3)} more than once. Make each ID unique.")
@@ -48,7 +41,7 @@ def _joined(samples: Samples) -> list[list[str]]:
 def _keys(study: Samples, listed: Samples) -> tuple[list[str], list[str]]:
     """The two sides' IDs, in the spelling under which most agree."""
     if study.fid is not None and listed.fid is not None:
-        return full_ids(study), full_ids(listed)
+        return study.full_ids, listed.full_ids
     ours, theirs = study.iid.tolist(), listed.iid.tolist()
     if len(set(ours) & set(theirs)) == min(len(ours), len(theirs)):
         return ours, theirs
@@ -88,8 +81,8 @@ def require_overlap(study: Samples, listed: Samples, rows: np.ndarray, where: ob
         unused = np.setdiff1d(np.arange(len(listed)), rows)
         raise InputError(
             f"{found:,} of the {len(listed):,} IDs in {where} are among the {len(study):,} "
-            f"genotyped people. It has IDs like {listing(full_ids(listed.take(unused[:3])))}; "
-            f"the genotypes have {listing(full_ids(study.take(np.flatnonzero(rows < 0)[:3])))}. "
+            f"genotyped people. It has IDs like {listing(listed.take(unused[:3]).full_ids)}; "
+            f"the genotypes have {listing(study.take(np.flatnonzero(rows < 0)[:3]).full_ids)}. "
             "IDs are compared as text, with FID where both have it."
         )
 

@@ -51,7 +51,7 @@ def common_span(study: GenotypeSource, panel: GenotypeSource, region: Region) ->
 
 
 def _inwards(span: Region, from_start: bool) -> Iterator[Region]:
-    done, step, length = 0, _FIRST_STEP, span.end - span.start + 1
+    done, step, length = 0, _FIRST_STEP, span.length
     while done < length:
         stop = min(done + step, length)
         if from_start:

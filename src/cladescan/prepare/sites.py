@@ -8,20 +8,17 @@ import polars as pl
 from cladescan.core.genotypes import Variants
 from cladescan.core.region import LAST_POSITION, Region, contig_key
 from cladescan.core.stacking import stack_variants
+from cladescan.io.genotypes import variant_table
 from cladescan.prepare.alleles import STATUS_NAMES, Status
 from cladescan.prepare.cohort import Cohort
 
 
 def site_table(variants: Variants, status: np.ndarray) -> pl.DataFrame:
     """Sites as the study spells them, with the name of each Status."""
-    text = {name: getattr(variants, name).tolist() for name in ("id", "ref", "alt")}
-    return pl.DataFrame(
-        {
-            "chrom": pl.repeat(variants.chrom, len(variants), dtype=pl.String, eager=True),
-            "pos": pl.Series(variants.pos, dtype=pl.Int64),
-            **{name: pl.Series(values, dtype=pl.String) for name, values in text.items()},
-            "status": pl.Series(STATUS_NAMES).gather(status),
-        }
+    return variant_table(variants).select(
+        pl.lit(variants.chrom).alias("chrom"),
+        pl.all(),
+        status=pl.Series(STATUS_NAMES).gather(status),
     )
 
 

@@ -17,12 +17,10 @@ from cladescan.prepare.alleles import Status
 from cladescan.prepare.cohort import Cohort
 from cladescan.prepare.harmonise import Harmonised, harmonise
 from cladescan.prepare.orientation import REACH
-from cladescan.prepare.overlap import BuildMismatch, build_mismatch, shared_span
+from cladescan.prepare.overlap import build_mismatch, shared_span
 from cladescan.prepare.reference import Reference
-from cladescan.prepare.sites import site_table, unscanned_sites
+from cladescan.prepare.sites import site_table
 from cladescan.prepare.thinning import BIN_BASES
-
-__all__ = ["BuildMismatch", "Window", "prepare_window", "shared_regions", "unscanned_sites"]
 
 
 @dataclass(frozen=True, eq=False)

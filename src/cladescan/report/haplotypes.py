@@ -6,6 +6,7 @@ import polars as pl
 
 from cladescan.report import haplotypes_figures as figures
 from cladescan.report.page import write_page
+from cladescan.report.style import save_figure
 from cladescan.results.haplotypes import HaplotypeResult
 
 TOP_WINDOWS = 10
@@ -13,9 +14,7 @@ TOP_WINDOWS = 10
 
 def write_report(result: HaplotypeResult, folder: Path) -> None:
     """Write report.html, and the paper's figure as effects.png and effects.pdf."""
-    effects = figures.effects_figure(result)
-    effects.savefig(folder / "effects.png", dpi=130)
-    effects.savefig(folder / "effects.pdf")
+    save_figure(figures.effects_figure(result), folder / "effects", dpi=130)
     shown = result.shown(figures.MOST_SHOWN)
     windows = result.windows
     best_windows = None

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-import matplotlib
 import polars as pl
 
 from cladescan.report.locus_figure import locus_figure
 from cladescan.report.page import write_page
+from cladescan.report.style import save_figure
 from cladescan.results.locus import LocusResult
 
 _TESTS = "mlog10p_robust", "mlog10p_lrth", "mlog10p_trend", "mlog10p_genotypic"
@@ -15,11 +15,7 @@ _SNPS_LISTED = 5
 
 def write_locus_report(result: LocusResult, folder: Path) -> None:
     """Write locus.png, locus.pdf and report.html."""
-    figure = locus_figure(result)
-    figure.savefig(folder / "locus.png", dpi=170)
-    figure.set_layout_engine("none")  # The layout is settled.
-    with matplotlib.rc_context({"pdf.fonttype": 42}):
-        figure.savefig(folder / "locus.pdf", dpi=300)
+    save_figure(locus_figure(result), folder / "locus", dpi=170)
     tests = None if result.single_snp is None else result.single_snp.snps
     if tests is not None:
         tests = tests.sort(_TESTS[0], descending=True, nulls_last=True).head(_SNPS_LISTED)

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from cladescan.core.site_names import shown_name
-from cladescan.genealogy.prior import expected_times
+from cladescan.genealogy.prior import expected_times, parents
 from cladescan.report.style import (
     BLUE,
     GREEN,
@@ -74,7 +74,7 @@ def _draw_haplotypes(axes: Axes, result: LocusResult, order: np.ndarray) -> None
     """Each column shows the nearest common SNP, its rarer allele dark."""
     panel, region = result.panel, result.region
     frequency = panel.haplotypes.mean(axis=1)
-    shown = np.flatnonzero(np.minimum(frequency, 1 - frequency) >= 0.02)
+    shown = np.flatnonzero(panel.minor_frequency >= 0.02)
     minor = np.zeros((len(order), _COLUMNS))
     if len(shown):
         pos = panel.variants.pos[shown]
@@ -119,12 +119,10 @@ def _marks(result: LocusResult) -> list[tuple[str, str, Mutation]]:
 
 def _draw_tree(axes: Axes, result: LocusResult, order: np.ndarray, row: np.ndarray) -> None:
     """The tree grows to the right, on a scale that spreads its young branches."""
-    children, tips, marks = result.tree.children[0], len(order), _marks(result)
+    tips, marks = len(order), _marks(result)
     x = expected_times(tips) ** 0.35
     x /= x[-1]
-    parent = np.empty(2 * tips - 2, int)
-    parent[children] = np.arange(tips, 2 * tips - 1)[:, None]
-    nodes = np.arange(2 * tips - 2)
+    nodes, parent = np.arange(2 * tips - 2), parents(result.tree.children)[0]
     corners = ((x[nodes], row[nodes]), (x[parent], row[nodes]), (x[parent], row[parent]))
     lines = np.array(corners).transpose(2, 0, 1)
     axes.add_collection(

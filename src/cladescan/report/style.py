@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import matplotlib
@@ -20,7 +21,6 @@ _SETTINGS: Any = {
     "axes.formatter.useoffset": False,
     "legend.frameon": False,
     "text.parse_math": False,  # A $ in a user's trait name is text.
-    "pdf.fonttype": 42,
 }
 
 
@@ -29,3 +29,11 @@ def new_figure(width: float, height: float) -> Iterator[Figure]:
     """A figure, in inches, to draw on inside the block. It needs no display."""
     with matplotlib.rc_context(_SETTINGS):
         yield Figure(figsize=(width, height), layout="constrained")
+
+
+def save_figure(figure: Figure, stem: Path, dpi: int) -> None:
+    """Write a PNG, and a PDF with the TrueType fonts that journals ask for."""
+    figure.savefig(stem.with_suffix(".png"), dpi=dpi)
+    figure.set_layout_engine("none")  # The layout is settled.
+    with matplotlib.rc_context({"pdf.fonttype": 42}):
+        figure.savefig(stem.with_suffix(".pdf"), dpi=300)

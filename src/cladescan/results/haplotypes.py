@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
+from cladescan.core.logspace import LN10, log_sum
 from cladescan.io.table import listing
 from cladescan.potts.clusters import certainty, cluster_effects, co_clustering, point_clusters
 from cladescan.potts.convergence import MAX_RHAT, MIN_ESS, Posterior
 from cladescan.potts.evidence import BayesFactor
 from cladescan.potts.score import ScoreTest
+from cladescan.results.folder import where_written
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -65,7 +67,7 @@ class HaplotypeResult:
         if self.windows is None:
             return self.log10_bf
         logs = self.windows["log10_bf"].drop_nulls().to_numpy().astype(float)
-        return float(logs.max() + np.log10(np.mean(10 ** (logs - logs.max()))))
+        return float(log_sum(logs * LN10) / LN10 - np.log10(len(logs)))
 
     @property
     def max_rhat(self) -> float:
@@ -239,7 +241,7 @@ class HaplotypeResult:
             f"{self.trait}: {self.design()}",
         ]
         if not self.converged:
-            return "\n".join(lines)
+            return "\n".join(lines + where_written(self.run))
         chances = ", ".join(f"{t}: {p:.2f}" for t, p in self.p_clusters.items() if p >= 0.005)
         lines.append(f"Chance of each number of clusters: {chances}.")
         for row in self.clusters.rows(named=True) if self.cluster.max() > 1 else ():
@@ -258,7 +260,7 @@ class HaplotypeResult:
             f"-log10 p {test.mlog10p:.2f}.",
             f"Converged: R-hat {self.max_rhat:.3f}, effective sample size {self.min_ess:.0f}.",
         ]
-        return "\n".join(lines)
+        return "\n".join(lines + where_written(self.run))
 
     def plot(self) -> "Figure":
         """The paper's figure: effects and intervals under both models, with clusters shaded."""

@@ -61,6 +61,7 @@ class LocusResult:
     trait: str
     binary: bool
     region: Region
+    asked_region: Region  # Narrower, if one allele outside it explains what looked like several.
     focal_pos: int
     log10_bf: dict[int, float]  # By number of mutations, on the tree at the focal position.
     locus_log10_bf: dict[int, float]  # The same over all trees and SNPs.
@@ -134,6 +135,8 @@ class LocusResult:
         aside = (
             f"; a further signal vanishes without {without}, so check its calls" if without else ""
         )
+        if self.region != self.asked_region:
+            aside += f"; it peaks outside {self.asked_region}, so the region was widened"
         return f"One allele suffices ({p_value}{aside}), but a second could be unseen{sizes}."
 
     def table(self, mutations: list[Mutation] | None = None) -> pl.DataFrame:
@@ -154,6 +157,7 @@ class LocusResult:
         return {
             "trait": self.trait,
             "region": str(self.region),
+            "asked_region": str(self.asked_region),
             "verdict": self.verdict,
             "heterogeneous": self.heterogeneous,
             "sentence": self.sentence,
@@ -178,7 +182,7 @@ class LocusResult:
 
     def summary(self) -> str:
         """What the command prints."""
-        return "\n".join(self.lines() + where_written(self.out, self.run))
+        return "\n".join(self.lines() + where_written(self.run))
 
     def plot(self) -> "Figure":
         """Bayes factors, recombination, the panel's haplotypes and the focal tree."""

@@ -47,7 +47,7 @@ class PowerResult:
             f"{row['studies']:,} studies."
             for row in self.table.iter_rows(named=True)
         ]
-        return "\n".join([self.design, *lines, *where_written(self.out, self.run)])
+        return "\n".join([self.design, *lines, *where_written(self.run)])
 
     def plot(self) -> "Figure":
         """Power against sample size."""

@@ -84,7 +84,7 @@ class ScanResult:
             if row["index"] in self.loci:
                 lines += [f"    {text}" for text in self.loci[row["index"]].lines()]
         lines += [f"Warning: {warning}" for warning in self.warnings]
-        return "\n".join(lines + where_written(self.out, self.run))
+        return "\n".join(lines + where_written(self.run))
 
     def plot(self, trait: str | None = None) -> "Figure":
         """The genome-wide plot of one trait, by default the first."""

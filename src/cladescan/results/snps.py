@@ -10,6 +10,7 @@ import polars as pl
 
 from cladescan.core.errors import InputError
 from cladescan.core.region import LAST_POSITION, Region, contig_key
+from cladescan.results.folder import where_written
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -217,4 +218,4 @@ class SnpsResult:
             if aside:
                 lines.append(f"Significant SNPs set aside by quality control: {aside} (hits.tsv).")
             lines += self.warnings(trait)
-        return "\n".join(lines)
+        return "\n".join(lines + where_written(self.run))

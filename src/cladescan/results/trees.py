@@ -43,6 +43,5 @@ class TreesResult:
         row = len(grid) // 2 if position is None else int(np.abs(grid - position).argmin())
         title = f"{self.table['chrom'][0]}:{grid[row]:,}"
         draw = import_module("cladescan.report.trees").draw_tree
-        names = [f"{name}_{copy}" for name in self.samples.iid for copy in (1, 2)]
-        figure: Figure = draw(self.merges[0, row], names, title)
+        figure: Figure = draw(self.merges[0, row], self.samples.haplotype_names, title)
         return figure

@@ -20,17 +20,11 @@ class NoSuchAlleles(InputError):
     """No site has the frequencies asked for."""
 
 
-def minor_frequency(panel: Panel) -> np.ndarray:
-    """Of each variant."""
-    frequency = panel.haplotypes.mean(axis=1)
-    return np.asarray(np.minimum(frequency, 1 - frequency))
-
-
 def thinned_rows(
     panel: Panel, gap: float, rng: np.random.Generator, least_maf: float = 0
 ) -> np.ndarray:
     """Polymorphic rows about `gap` bases apart on average, with few under 5%, as in HapMap."""
-    maf, pos = minor_frequency(panel), panel.variants.pos
+    maf, pos = panel.minor_frequency, panel.variants.pos
     weight = np.minimum(maf, 0.05) * (maf >= least_maf)
     count = min(round(np.ptp(pos) / gap), np.count_nonzero(weight))
     return np.sort(rng.choice(len(pos), count, replace=False, p=weight / weight.sum()))
@@ -44,7 +38,7 @@ def choose_causal(
     most_r2: float = 1.0,
 ) -> list[Causal]:
     """A random eligible site for each allele, all near the first. The minor allele has the risk."""
-    maf, pos = minor_frequency(panel), panel.variants.pos
+    maf, pos = panel.minor_frequency, panel.variants.pos
     fitting = [
         np.flatnonzero(eligible & (maf >= low) & (maf <= high)) for (low, high), _ in alleles
     ]

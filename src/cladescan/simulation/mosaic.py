@@ -13,8 +13,6 @@ from cladescan.copying.model import miscopy_probability
 from cladescan.core.kernel import kernel
 from cladescan.simulation.causal import Causal, draw_causal_sources
 
-__all__ = ["Causal", "Mosaics", "simulate_study"]
-
 
 @kernel
 def _copy_rows(

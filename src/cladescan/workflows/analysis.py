@@ -18,8 +18,9 @@ from cladescan.core.traits import Trait
 from cladescan.io.output import atomic_path, read_run, write_table
 from cladescan.options.scan import GenealogyOptions
 from cladescan.prepare.cohort import Cohort, open_cohort
+from cladescan.prepare.overlap import BuildMismatch
 from cladescan.prepare.reference import FilePath, Reference, open_reference
-from cladescan.prepare.window import BuildMismatch, Window, prepare_window, shared_regions
+from cladescan.prepare.window import Window, prepare_window, shared_regions
 from cladescan.workflows.conditioning import conditioned
 from cladescan.workflows.tree_source import TreeSource, open_trees
 
@@ -113,8 +114,7 @@ def _check_counts_model(traits: Sequence[Trait], options: GenealogyOptions) -> N
                 f"--model counts needs cases and controls, and {trait.name!r} is quantitative. "
                 "Use the default --model score."
             )
-        has_covariates = trait.covariates is not None and trait.covariates.size > 0
-        if has_covariates or trait.offset is not None or options.condition:
+        if trait.adjusted or options.condition:
             raise InputError(
                 "--model counts cannot adjust for covariates, offsets or --condition. "
                 "Use the default --model score."

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from cladescan.association.clades import tip_set_dosages
 from cladescan.association.features import variant_stops
-from cladescan.copying.placement import all_loads
 from cladescan.core.errors import InputError
 from cladescan.core.genotypes import Variants
 from cladescan.core.region import Region
@@ -80,7 +80,7 @@ def _dosage(
     if panel_row is None:
         raise InputError(f"--condition {name}: that SNP failed quality control or harmonisation.")
     placement = place(window, variant_stops(np.array([site.start]), window.map), options)
-    return panel.haplotypes[panel_row] @ all_loads(placement)[0]
+    return tip_set_dosages(placement, panel.haplotypes[[panel_row]] > 0, np.zeros(1, int))[0]
 
 
 def conditioned(

@@ -8,9 +8,9 @@ from cladescan.core.genetic_map import GeneticMap
 from cladescan.core.genotypes import Panel, Study
 from cladescan.core.traits import Trait
 from cladescan.options.panel import PanelOptions
+from cladescan.simulation.causal import Causal
 from cladescan.simulation.designs import case_control_study, choose_causal, thinned_rows
 from cladescan.simulation.founders import coalescent_panel
-from cladescan.simulation.mosaic import Causal
 
 _LENGTH = 1_000_000
 _HAPLOTYPES = 120

@@ -21,6 +21,7 @@ from cladescan.io.sample_files import SampleFile
 from cladescan.io.source import names_genotypes
 from cladescan.io.table import Table, listing
 from cladescan.options.haplotypes import MAX_MARKERS, HaplotypeOptions
+from cladescan.options.run import flag
 from cladescan.prepare.cohort import Cohort, chosen_people, open_cohort
 from cladescan.prepare.ids import ID_NAMES, require_distinct
 from cladescan.prepare.phenotypes import read_traits, trait_counts
@@ -64,7 +65,7 @@ def open_inputs(
 def _refuse_options(options: HaplotypeOptions, names: Sequence[str], reason: str) -> None:
     for field in fields(options):
         if field.name in names and getattr(options, field.name) != field.default:
-            raise InputError(f"--{field.name.replace('_', '-')} {reason}.")
+            raise InputError(f"{flag(field.name)} {reason}.")
 
 
 def _one_binary(traits: Sequence[Trait]) -> Trait:

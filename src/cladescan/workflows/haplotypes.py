@@ -11,7 +11,7 @@ from cladescan.core.genetic_map import GeneticMap
 from cladescan.core.genotypes import Panel
 from cladescan.core.traits import Trait
 from cladescan.io.draws import write_draws
-from cladescan.io.output import check_folder, result_folder, write_json, write_table
+from cladescan.io.output import result_folder, write_json, write_table
 from cladescan.options.haplotypes import HaplotypeOptions
 from cladescan.potts.score import score_test
 from cladescan.prepare.reference import FilePath
@@ -23,6 +23,7 @@ from cladescan.workflows.job import running
 
 log = logging.getLogger(__name__)
 
+_TABLES = "haplotypes", "clusters", "table1", "covariates", "windows"
 _DIMENSION_OF = {"effect": "haplotype", "cluster": "haplotype", "slope": "covariate"}
 _NAME_OF_DRAWS = {"potts": "draws.nc", "car": "draws_car.nc", "bym": "draws_bym.nc"}
 
@@ -55,8 +56,7 @@ def haplotypes(
     """
     settings = HaplotypeOptions(**options)
     with running("haplotypes", settings, study=study, traits=traits, panel=panel, map=map) as job:
-        if settings.out is not None:
-            check_folder(Path(settings.out), "haplotypes")
+        job.check_out("summary.json", *(f"{name}.tsv" for name in _TABLES))
         inputs = open_inputs(study, traits, settings)
         for note in inputs.notes:
             log.info(note)
@@ -93,7 +93,7 @@ def haplotypes(
 
 def _write(result: HaplotypeResult, folder: Path, report: bool) -> None:
     write_json(result.as_dict(), folder / "summary.json")
-    for name in ("haplotypes", "clusters", "table1", "covariates", "windows"):
+    for name in _TABLES:
         table = getattr(result, name)
         if table is not None and len(table):
             write_table(table, folder / f"{name}.tsv")

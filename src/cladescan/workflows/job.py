@@ -6,11 +6,13 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
 import cladescan
+from cladescan.io.output import check_files, check_folder
 from cladescan.options.run import RunOptions
 
 Advance = Callable[[float], None]
@@ -24,6 +26,18 @@ class Job:
     options: RunOptions
     inputs: Mapping[str, object]
     started: float = field(default_factory=time.time)
+
+    def check_out(self, *names: str) -> None:
+        """Before any work: refuse an --out in which these files, or a report, would do harm."""
+        if self.options.out is None:
+            return
+        folder, given = Path(self.options.out), list(self.inputs.values())
+        names += ("report.html",) * getattr(self.options, "report", False)
+        for value in (getattr(self.options, name) for name in self.options.path_options):
+            given += value if isinstance(value, tuple) else [value]
+        inputs = [Path(value) for value in given if isinstance(value, str | os.PathLike)]
+        check_files([folder / name for name in names], list(filter(Path.exists, inputs)))
+        check_folder(folder, self.command, names)
 
     def record(self, **counts: object) -> dict[str, Any]:
         """The content of run.json. It must hold no individual's ID or data."""

@@ -9,7 +9,7 @@ from cladescan.core.errors import InputError
 from cladescan.core.genetic_map import GeneticMap
 from cladescan.core.genotypes import Panel, Study
 from cladescan.core.traits import Trait
-from cladescan.io.output import check_folder, result_folder, write_table
+from cladescan.io.output import result_folder, write_table
 from cladescan.io.table import listing
 from cladescan.options.scan import LocusOptions
 from cladescan.prepare.reference import FilePath
@@ -45,8 +45,7 @@ def locus(
     chosen = LocusOptions(**options)
     out = None if chosen.out is None else Path(chosen.out)
     with running("locus", chosen, study=study, panel=panel, map=map) as job:
-        if out is not None:
-            check_folder(out, "locus")
+        job.check_out("locus.json", "carriers.tsv", "scan.tsv", "snp_bfs.tsv", "sites.tsv")
         with keeping_sites(out):
             analysis = open_analysis(Inputs(study, panel, map, traits), chosen)
             [region], models = analysis.regions, analysis.models

@@ -25,7 +25,7 @@ def write_locus(result: LocusResult, folder: Path, report: bool) -> None:
     write_table(result.carriers, folder / "carriers.tsv")
     write_table(result.scan, folder / "scan.tsv")
     write_table(result.snps, folder / "snp_bfs.tsv")
-    tree = newick(result.tree.children[0], result.panel.haplotype_names)
+    tree = newick(result.tree.children[0], result.panel.samples.haplotype_names)
     (folder / "focal.nwk").write_text(tree + "\n", encoding="utf-8")
     if report:
         import_module("cladescan.report.locus").write_locus_report(result, folder)
@@ -52,7 +52,7 @@ def export_branches(
     else:
         write_gen(folder / "branches.gen.gz", result.region.chrom, result.focal_pos, variants())
     write_sample(folder / "branches.sample", samples, trait)
-    haplotypes = np.array(result.panel.haplotype_names)
+    haplotypes = np.array(result.panel.samples.haplotype_names)
     carriers = [",".join(haplotypes[clade]) for clade in clades]
     table = pl.DataFrame({"id": names, "prior": result.tree.prior[0], "panel_carriers": carriers})
     write_table(table, folder / "branches.tsv")

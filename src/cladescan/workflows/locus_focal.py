@@ -5,9 +5,9 @@ import numpy as np
 from cladescan.association import counts_model
 from cladescan.association.clades import tip_set_dosages
 from cladescan.association.null_model import NullModel
-from cladescan.association.search import counts_extension, log_sum, score_extension, sum_over_sets
+from cladescan.association.search import counts_extension, score_extension, sum_over_sets
 from cladescan.association.terms import make_terms
-from cladescan.core.logspace import LN10
+from cladescan.core.logspace import LN10, log_sum
 from cladescan.workflows.locus_window import MAX_DOSAGES, Locus
 
 _MOST_BRANCHES = 4000  # Of a larger tree, those with the most prior stand for all.

@@ -43,7 +43,7 @@ def _describe(judgement: Judgement, effect: Effect, focal_clades: np.ndarray) ->
     row = np.array([abs(locus.trees[0].positions - candidates.pos[best]).argmin()])
     alleles = tips[None].astype(np.uint8)
     support = [best_clade_r2(trees.children, row, alleles)[0] >= _SAME_R2 for trees in locus.trees]
-    names = locus.window.panel.haplotype_names
+    names = locus.window.panel.samples.haplotype_names
 
     def identity(candidate: int) -> dict[str, Any]:
         kind, pos = KINDS[candidates.kind[candidate]], int(candidates.pos[candidate])

@@ -18,17 +18,21 @@ from cladescan.results.locus import ONE_SUFFICES, SEVERAL, LocusResult
 from cladescan.workflows.analysis import Analysis
 from cladescan.workflows.job import Job
 from cladescan.workflows.locus_focal import focal_log10_bfs
+from cladescan.workflows.locus_margins import judge_window
 from cladescan.workflows.locus_mutations import (
     best_model,
     carrier_table,
     describe_model,
     expected_counts,
 )
-from cladescan.workflows.locus_verdict import judge
-from cladescan.workflows.locus_window import Locus, locus_trees, open_locus, without_sites
+from cladescan.workflows.locus_window import Locus, without_sites
 from cladescan.workflows.scan_window import window_tables
 
 _UNSEEN_FREQUENCIES = (0.2, 0.02)
+
+
+def _core_panel(window: Window) -> Panel:
+    return window.panel.take(rows_in(window.panel.variants, window.core))
 
 
 def _color_rows(panel: Panel, names: tuple[str, ...]) -> list[int]:
@@ -48,12 +52,10 @@ def characterise(
     color_by: tuple[str, ...] = (),
 ) -> tuple[LocusResult, Locus]:
     """The result, and the locus as it was finally placed."""
-    panel = window.panel.take(rows_in(window.panel.variants, window.core))
-    color_rows = _color_rows(panel, color_by)
-    trees = locus_trees(window, analysis.trees, options)
-    judgement = judge(open_locus(window, trees, options), model)
-    locus = judgement.locus
-    alone = replace(analysis, options=options, models=[model])
+    asked, alone = window.core, replace(analysis, options=options, models=[model])
+    _color_rows(_core_panel(window), color_by)  # Refuses a wrong name before the work.
+    window, judgement = judge_window(alone, model, window)
+    locus, trees, panel = judgement.locus, judgement.locus.trees, _core_panel(window)
     placed = without_sites(window, list(judgement.left_out))
     tables = window_tables(alone, make_design([model]), placed, options.num_threads, trees=trees)
     row = int(tables.scan["log10_bf2"].to_numpy().argmax())
@@ -72,6 +74,7 @@ def characterise(
         trait=model.trait.name,
         binary=model.trait.binary,
         region=window.core,
+        asked_region=asked,
         focal_pos=int(focal.positions[0]),
         log10_bf=log10_bf,
         locus_log10_bf={k: level.log_bf / LN10 for k, level in enumerate(judgement.levels, 1)},
@@ -90,7 +93,7 @@ def characterise(
         panel=panel,
         panel_is_study=not set(panel.samples.iid).isdisjoint(window.typed.samples.iid),
         map=window.map,
-        color_rows=color_rows,
+        color_rows=_color_rows(panel, color_by),
         run=job.record(**analysis.counts(tables.sites)),
     )
     if options.report and options.out is not None:

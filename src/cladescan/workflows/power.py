@@ -13,7 +13,7 @@ from cladescan.core.genetic_map import GeneticMap
 from cladescan.core.genotypes import Panel
 from cladescan.core.region import Region
 from cladescan.core.threads import thread_map
-from cladescan.io.output import check_folder, result_folder, write_table
+from cladescan.io.output import result_folder, write_table
 from cladescan.options.panel import PlacementOptions
 from cladescan.options.power import PowerOptions
 from cladescan.prepare.reference import FilePath, Reference, open_reference
@@ -41,7 +41,7 @@ def _draw(
     rng: np.random.Generator,
 ) -> Trial:
     """A study at a random place that has typed SNPs and alleles of the frequencies wanted."""
-    lengths = np.array([region.end - region.start + 1 for region in regions])
+    lengths = np.array([region.length for region in regions])
     for _ in range(_TRIES):
         region = regions[rng.choice(len(regions), p=lengths / lengths.sum())]
         middle = int(rng.integers(region.start, region.end + 1))
@@ -104,8 +104,7 @@ def power(
     chosen = PowerOptions(**options)
     out = None if chosen.out is None else Path(chosen.out)
     with running("power", chosen, panel=panel, map=map) as job:
-        if out is not None:
-            check_folder(out, "power")
+        job.check_out("power.tsv", "studies.tsv")
         reference = open_reference(panel, map, chosen)
         regions = panel_regions(reference, chosen.region)
         chip = SiteList.read(chosen.typed) if chosen.typed else None

@@ -11,7 +11,6 @@ from cladescan.core.genetic_map import GeneticMap
 from cladescan.core.genotypes import Panel, Study
 from cladescan.core.traits import Trait
 from cladescan.io.fingerprint import Stamps
-from cladescan.io.output import check_folder
 from cladescan.options.scan import ScanOptions
 from cladescan.prepare.reference import FilePath
 from cladescan.results.scan import ScanPlan, ScanResult, ShardResult
@@ -19,12 +18,12 @@ from cladescan.workflows.analysis import Inputs, keeping_sites, open_analysis
 from cladescan.workflows.job import progress, running
 from cladescan.workflows.scan_cluster import connected, run_on_cluster
 from cladescan.workflows.scan_fingerprint import fingerprint, input_files
-from cladescan.workflows.scan_gather import gather, publish
+from cladescan.workflows.scan_gather import FILES, gather, publish
+from cladescan.workflows.scan_memory import scan_tiles
 from cladescan.workflows.scan_parts import HeldParts, Parts, SavedParts
 from cladescan.workflows.scan_plan import plan
 from cladescan.workflows.scan_regions import named_regions
-from cladescan.workflows.scan_tasks import length, run_here
-from cladescan.workflows.scan_window import scan_tiles
+from cladescan.workflows.scan_tasks import run_here
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -66,7 +65,7 @@ def scan(
         job = stack.enter_context(running("scan", chosen, study=study, panel=panel, map=map))
         client = stack.enter_context(connected(client, inputs, chosen))
         if out is not None and (out.exists() or not chosen.dry_run):
-            check_folder(out, "scan")
+            job.check_out(*FILES.values(), "regions.tsv", "checks.tsv")
         with keeping_sites(None if chosen.dry_run else out):
             analysis = open_analysis(inputs, chosen)
         wanted = named_regions(chosen.regions, analysis) if chosen.regions else None
@@ -89,7 +88,7 @@ def scan(
         if resumed := len(own) - len(to_do):
             log.info(f"{resumed:,} of {len(own):,} windows were finished by earlier runs.")
 
-        with progress("Scanning", sum(length(tile) for tile in to_do)) as advance:
+        with progress("Scanning", sum(tile.length for tile in to_do)) as advance:
             if client and to_do:
                 run_on_cluster(client, inputs, chosen, marks, to_do, parts, advance)
             else:

@@ -18,9 +18,8 @@ from cladescan.options.scan import ScanOptions
 from cladescan.workflows import scan_worker
 from cladescan.workflows.analysis import Inputs
 from cladescan.workflows.job import Advance
-from cladescan.workflows.scan_fingerprint import Fingerprint, path_options
+from cladescan.workflows.scan_fingerprint import Fingerprint
 from cladescan.workflows.scan_parts import Parts
-from cladescan.workflows.scan_tasks import length
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -75,7 +74,7 @@ def _absolute(value: object) -> object:
 
 def _order(inputs: Inputs, options: ScanOptions, fingerprint: Fingerprint) -> scan_worker.Order:
     """Workers may have another working directory, and their own task slots are their threads."""
-    paths = {name: _absolute(getattr(options, name)) for name in path_options(options)}
+    paths = {name: _absolute(getattr(options, name)) for name in options.path_options}
     return scan_worker.Order(
         uuid.uuid4().hex,
         {name: _absolute(given) for name, given in vars(inputs).items()},
@@ -103,12 +102,12 @@ def run_on_cluster(
     sent = client.submit(order.itself, key=f"order-{name}")  # Once, not with each window.
     waiting = {
         client.submit(scan_worker.do_window, tile, sent, key=f"window-{name}-{index}"): tile
-        for index, tile in enumerate(sorted(tiles, key=length, reverse=True))
+        for index, tile in enumerate(sorted(tiles, key=lambda tile: -tile.length))
     }
     try:
         for future in as_completed(waiting, loop=client.loop):
             parts.save(waiting[future], future.result())
-            advance(length(waiting.pop(future)))
+            advance(waiting.pop(future).length)
             future.release()
     except KilledWorker as error:
         raise InputError(

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import cladescan
 from cladescan.io.fingerprint import file_digest, value_digest
+from cladescan.options.run import flag
 from cladescan.workflows.analysis import Analysis, Inputs
 
 # Options that no window reads. Any other, a new one too, is part of the fingerprint.
@@ -26,15 +27,6 @@ def input_files(analysis: Analysis) -> list[Path]:
     return list(dict.fromkeys(path.absolute() for path in files))
 
 
-def path_options(options: object) -> list[str]:
-    """The names of the options that hold a path, or a tuple of paths."""
-    return [
-        field.name
-        for field in fields(options)  # type: ignore[arg-type]
-        if "Path" in str(field.type) or field.name == "trees"
-    ]
-
-
 def _plain(value: object, is_path: bool) -> str:
     """One spelling, whether a value came from the command or a program, and wherever files lie."""
     if isinstance(value, tuple):
@@ -46,12 +38,11 @@ def _plain(value: object, is_path: bool) -> str:
 
 def fingerprint(analysis: Analysis, inputs: Inputs) -> Fingerprint:
     """The program's version, the options, the inputs' content, and who was chosen from them."""
-    options, paths = analysis.options, path_options(analysis.options)
+    options, paths = analysis.options, analysis.options.path_options
     found: dict[str, list[object]] = {"the version of cladescan": [cladescan.__version__]}
     for field in fields(options):
         if field.name not in _AFTER_THE_WINDOWS | _HOW_IT_RUNS:
-            flag = "--" + field.name.replace("_", "-")
-            found[flag] = [_plain(getattr(options, field.name), field.name in paths)]
+            found[flag(field.name)] = [_plain(getattr(options, field.name), field.name in paths)]
     for name, given in vars(inputs).items():
         found[f"the {name}"] = [Path(given).name if isinstance(given, str | os.PathLike) else given]
     for path in input_files(analysis):

@@ -9,7 +9,7 @@ from cladescan.core.errors import InputError
 from cladescan.io.fingerprint import Stamps
 from cladescan.io.output import result_folder, scan_table, write_table
 from cladescan.options.scan import ScanOptions
-from cladescan.prepare.window import unscanned_sites
+from cladescan.prepare.sites import unscanned_sites
 from cladescan.results.scan import LongTable, ScanResult
 from cladescan.workflows.analysis import Analysis, in_genome_order
 from cladescan.workflows.job import Job

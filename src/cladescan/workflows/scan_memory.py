@@ -1,4 +1,4 @@
-"""How much memory windows take, and so how many may run side by side."""
+"""How much memory windows take, and so how long they are and how many run side by side."""
 
 import os
 from collections.abc import Sequence
@@ -9,8 +9,9 @@ from cladescan.association.null_model import Design
 from cladescan.core.region import Region
 from cladescan.prepare.thinning import BIN_BASES, sites_per_bin
 from cladescan.workflows.analysis import Analysis
-from cladescan.workflows.scan_window import sums_bytes
 
+TILE_BASES = 5_000_000
+_SUMS_BYTES = 150e6  # For each thread's running sums over a window.
 _PROBES = 3
 _CALL_COPIES = 4  # Of a window's calls, while they are joined and harmonised.
 _PANEL_COPIES = 4
@@ -31,6 +32,27 @@ def available_memory() -> float:
     return min(filter(None, limits))
 
 
+def _stops(analysis: Analysis, bases: int) -> float:
+    return bases / min(analysis.options.spacing, 5000)
+
+
+def _sums_bytes(analysis: Analysis, design: Design, bases: int) -> float:
+    """The size of one thread's running sums over a window of this length."""
+    powers = 4 * len(design.groups) * (1 + analysis.trees.count)
+    stop_bytes = 4 * analysis.reference.num_haplotypes * (design.columns.shape[1] + powers)
+    return _stops(analysis, bases) * stop_bytes
+
+
+def scan_tiles(analysis: Analysis, design: Design) -> list[Region]:
+    """Fixed tiles of the genome: 5 Mb, or less where a window's sums would be too large."""
+    size = TILE_BASES
+    while size > 200_000 and (
+        _stops(analysis, size) > 2500 or _sums_bytes(analysis, design, size) > _SUMS_BYTES
+    ):
+        size //= 2
+    return [tile for region in analysis.regions for tile in region.tiles(size)]
+
+
 def window_bytes(analysis: Analysis, design: Design, tile: Region, threads: int = 1) -> float:
     """About the most that a window holds at once."""
     cohort, reference = analysis.cohort, analysis.reference
@@ -40,7 +62,7 @@ def window_bytes(analysis: Analysis, design: Design, tile: Region, threads: int 
     typed = min(len(cohort.source.variants(read)), most)
     calls = typed * people * (3 if cohort.phased else 1)
     panel = len(reference.source.variants(read)) * tips
-    sums = sums_bytes(analysis, design, tile.end - tile.start + 1)
+    sums = _sums_bytes(analysis, design, tile.length)
     return _WINDOW_BYTES + _CALL_COPIES * calls + _PANEL_COPIES * panel + threads * sums
 
 

@@ -17,11 +17,9 @@ from cladescan.core.region import Region
 from cladescan.prepare.survey import evenly
 from cladescan.prepare.window import Window
 from cladescan.results.scan import ScanPlan
-from cladescan.simulation.designs import minor_frequency
 from cladescan.workflows.analysis import Analysis
 from cladescan.workflows.placing import untyped_rows
 from cladescan.workflows.scan_memory import window_bytes, windows_at_once
-from cladescan.workflows.scan_tasks import length
 from cladescan.workflows.scan_window import window_tables
 
 _SPOTS, _SPOT_BASES = 3, 1_000_000
@@ -62,7 +60,7 @@ def _testing_seconds(analysis: Analysis, design: Design, window: Window) -> floa
 
 def _bytes(analysis: Analysis, window: Window) -> np.ndarray:
     options, sites = analysis.options, len(window.sites)
-    common = minor_frequency(window.panel.take(untyped_rows(window))) >= options.min_maf
+    common = window.panel.take(untyped_rows(window)).minor_frequency >= options.min_maf
     a_trait = len(window.core.grid(options.spacing)) * _GRID_ROW + (sites + common.sum()) * _SNP_ROW
     return len(analysis.models) * a_trait + sites * _SITE_ROW
 
@@ -81,13 +79,13 @@ def _rates(analysis: Analysis, design: Design, tile: Region, warm: bool) -> _Rat
         return None
     whole = _testing_seconds(analysis, design, window)
     flanks = min(whole, _testing_seconds(analysis, design, point))
-    flanks *= length(window.map.flanked(spot)) - length(spot)
-    flanks /= max(1, length(window.map.flanked(point.core)) - length(point.core))
-    share = length(spot) / length(window.map.flanked(spot))
+    flanks *= window.map.flanked(spot).length - spot.length
+    flanks /= max(1, window.map.flanked(point.core).length - point.core.length)
+    share = spot.length / window.map.flanked(spot).length
     return _Rates(
         flanks + (1 - share) * reading,
-        (max(0, whole - flanks) + share * reading) / length(spot),
-        *_bytes(analysis, window) / length(spot),
+        (max(0, whole - flanks) + share * reading) / spot.length,
+        *_bytes(analysis, window) / spot.length,
     )
 
 
@@ -112,7 +110,7 @@ def plan(
 ) -> ScanPlan:
     """Estimate what scanning `to_do` takes, and the disk for all of `tiles`. Nothing is written."""
     free, started = None if out is None else _free_bytes(out), time.process_time()
-    full = [tile for tile in tiles if 2 * length(tile) >= max(map(length, tiles))]
+    full = [tile for tile in tiles if 2 * tile.length >= max(other.length for other in tiles)]
     spots = [full[index] for index in evenly(len(full), _SPOTS)]
     found: list[_Rates] = []
     for tile in spots:
@@ -124,7 +122,7 @@ def plan(
 
     threads, lanes = analysis.options.num_threads, windows_at_once(analysis, design, to_do)
     each = max(window_bytes(analysis, design, tile, -(-threads // lanes)) for tile in spots)
-    people, bases = len(analysis.cohort.people), sum(map(length, tiles))
+    people, bases = len(analysis.cohort.people), sum(tile.length for tile in tiles)
     return ScanPlan(
         people=people,
         traits=len(analysis.models),
@@ -133,7 +131,7 @@ def plan(
         windows=len(tiles),
         to_do=len(to_do),
         threads=threads,
-        cpu_seconds=sum(mean.seconds_a_window + mean.seconds_a_base * length(t) for t in to_do),
+        cpu_seconds=sum(mean.seconds_a_window + mean.seconds_a_base * t.length for t in to_do),
         memory_bytes=_peak_bytes() + lanes * each,
         result_bytes=mean.result_bytes_a_base * bases,
         parts_bytes=mean.parts_bytes_a_base * bases + _FIT_ROW * people * len(tiles),

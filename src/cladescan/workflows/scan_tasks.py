@@ -15,11 +15,6 @@ from cladescan.workflows.scan_window import window_tables
 _ALIKE = 0.75  # Windows down to this share of the longest are run beside it.
 
 
-def length(tile: Region) -> int:
-    """In bases."""
-    return tile.end - tile.start + 1
-
-
 def share_threads(tiles: Sequence[Region], threads: int, most: int) -> list[tuple[Region, int]]:
     """The windows in the order to start them, each with its threads; at most `most` side by side.
 
@@ -28,9 +23,9 @@ def share_threads(tiles: Sequence[Region], threads: int, most: int) -> list[tupl
     >>> [count for _, count in share_threads(Region("1", 1, 52).tiles(10), 4, 4)]
     [1, 1, 1, 1, 4, 4]
     """
-    left, shares = sorted(tiles, key=length, reverse=True), []
+    left, shares = sorted(tiles, key=lambda tile: -tile.length), []
     while left:
-        alike = [t for t in left[: min(threads, most)] if length(t) >= _ALIKE * length(left[0])]
+        alike = [t for t in left[: min(threads, most)] if t.length >= _ALIKE * left[0].length]
         shares += [(tile, (threads + index) // len(alike)) for index, tile in enumerate(alike)]
         left = left[len(alike) :]
     return shares
@@ -46,7 +41,7 @@ def run_here(
         def step(share: float) -> None:
             if stopping.is_set():
                 raise CancelledError
-            advance(share * length(tile))
+            advance(share * tile.length)
 
         with parts.claiming(tile):
             if parts.has(tile):

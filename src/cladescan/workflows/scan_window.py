@@ -11,15 +11,12 @@ from cladescan.association.null_model import Design
 from cladescan.association.snp_evidence import COLUMNS, study_snp_evidence
 from cladescan.association.window_scan import Targets, scan_window
 from cladescan.core.genotypes import MISSING, Variants
-from cladescan.core.region import Region
 from cladescan.core.trees import LocalTrees
+from cladescan.io.genotypes import variant_table
 from cladescan.options.scan import GenealogyOptions
 from cladescan.prepare.window import Window
 from cladescan.workflows.analysis import Analysis
 from cladescan.workflows.placing import place, untyped_rows
-
-TILE_BASES = 5_000_000
-_SUMS_BYTES = 150e6  # For each thread's running sums over a window.
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,27 +29,6 @@ class WindowTables:
     fit: pl.DataFrame  # A row a person: log_likelihood, and the number of sites called.
 
 
-def _stops(analysis: Analysis, bases: int) -> float:
-    return bases / min(analysis.options.spacing, 5000)
-
-
-def sums_bytes(analysis: Analysis, design: Design, bases: int) -> float:
-    """The size of one thread's running sums over a window of this length."""
-    powers = 4 * len(design.groups) * (1 + analysis.trees.count)
-    stop_bytes = 4 * analysis.reference.num_haplotypes * (design.columns.shape[1] + powers)
-    return _stops(analysis, bases) * stop_bytes
-
-
-def scan_tiles(analysis: Analysis, design: Design) -> list[Region]:
-    """Fixed tiles of the genome: 5 Mb, or less where a window's sums would be too large."""
-    size = TILE_BASES
-    while size > 200_000 and (
-        _stops(analysis, size) > 2500 or sums_bytes(analysis, design, size) > _SUMS_BYTES
-    ):
-        size //= 2
-    return [tile for region in analysis.regions for tile in region.tiles(size)]
-
-
 def _snp_table(
     names: list[str],
     variants: Variants,
@@ -63,19 +39,18 @@ def _snp_table(
     frequency, info = (evidence[:, :, COLUMNS.index(name)] for name in ("alt_freq", "info"))
     minor = np.minimum(frequency, 1 - frequency)
     trait, row = np.nonzero((minor >= options.min_maf) & (minor > 0) & (info >= options.min_info))
-    text = {
-        name: pl.Series(getattr(variants, name).tolist(), dtype=pl.String)
-        for name in ("id", "ref", "alt")
-    }
-    described = pl.DataFrame({"pos": variants.pos, **text})[row]
-    return described.select(
-        pl.Series("trait", names).gather(trait),
-        pl.lit(variants.chrom).alias("chrom"),
-        pl.all(),
-        typed=pl.lit(typed),
-    ).with_columns(
-        pl.Series(name, column, nan_to_null=True)
-        for name, column in zip(COLUMNS, evidence[trait, row].T, strict=True)
+    return (
+        variant_table(variants)[row]
+        .select(
+            pl.Series("trait", names).gather(trait),
+            pl.lit(variants.chrom).alias("chrom"),
+            pl.all(),
+            typed=pl.lit(typed),
+        )
+        .with_columns(
+            pl.Series(name, column, nan_to_null=True)
+            for name, column in zip(COLUMNS, evidence[trait, row].T, strict=True)
+        )
     )
 
 

@@ -19,6 +19,7 @@ from cladescan.core.genotypes import Panel, Samples, Study, Variants
 from cladescan.core.region import Region
 from cladescan.core.stacking import stack_studies, stack_variants
 from cladescan.core.traits import Trait
+from cladescan.io.genotypes import variant_table
 from cladescan.io.output import atomic_path, check_files, write_json
 from cladescan.io.write_study import write_phased, write_plink
 from cladescan.options.simulate import SimulateOptions
@@ -215,8 +216,7 @@ def _tables(
             risks[:, site.row] = site.het_risk, site.hom_risk
         columns = {
             "chrom": sites.chrom,
-            "pos": sites.pos,
-            **{name: getattr(sites, name).tolist() for name in ("id", "ref", "alt")},
+            **variant_table(sites).to_dict(),
             "het_risk": risks[0],
             "hom_risk": risks[1],
             "typed": each.typed,

@@ -16,7 +16,7 @@ from cladescan.core.region import contig_key
 from cladescan.core.traits import Trait
 from cladescan.io.features import read_features
 from cladescan.io.gwas_ssf import file_names
-from cladescan.io.output import check_files, check_folder, result_folder, write_table
+from cladescan.io.output import result_folder, write_table
 from cladescan.io.table import listing
 from cladescan.mixture.flags import UNSUPPORTED_BY_LD, Flag, describe
 from cladescan.mixture.inflation import PARTS, inflation_factors
@@ -25,7 +25,6 @@ from cladescan.prepare.cohort import Cohort, open_cohort
 from cladescan.results.snps import SnpsResult
 from cladescan.workflows import snps_loci
 from cladescan.workflows.job import Job, running
-from cladescan.workflows.snps_chunks import is_adjusted
 from cladescan.workflows.snps_genome import choose_regions, run_tests
 from cladescan.workflows.snps_linkage import Linkage, follow_up, mark_unsupported
 from cladescan.workflows.snps_table import TABLE_FILE, SnpTable
@@ -62,8 +61,7 @@ def snps(
     settings = SnpsOptions(**options)
     with running("snps", settings, study=study, traits=traits) as job:
         out = None if settings.out is None else Path(settings.out)
-        if out:
-            check_folder(out, "snps")
+        job.check_out(TABLE_FILE, *(f"{name}.tsv" for name in _TABLES))
         known, track = (
             read_features(Path(path)) if path else None for path in (settings.known, settings.track)
         )
@@ -71,9 +69,7 @@ def snps(
         names = [trait.name for trait in cohort.traits]
         if out is None:
             return _analyse(job, settings, cohort, SnpTable(names, None), known, track)
-        written = [TABLE_FILE, *file_names(names), *(f"{name}.tsv" for name in _TABLES)]
-        inputs = [*cohort.files, *map(Path, filter(None, (settings.known, settings.track)))]
-        check_files([out / name for name in written], inputs)
+        job.check_out(*file_names(names))
         run = job.record()
         with result_folder(out, run) as staging:
             table = SnpTable(names, staging)
@@ -131,7 +127,7 @@ def _analyse(
                 "cases": int((trait.values == 1).sum()),
                 "controls": int((trait.values == 0).sum()),
                 "covariates": ", ".join(trait.covariate_names),
-                "adjusted": is_adjusted(trait),
+                "adjusted": trait.adjusted,
                 "snps": table.rows // len(cohort.traits),
             }
         )

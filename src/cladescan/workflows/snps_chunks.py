@@ -49,11 +49,6 @@ class Tested:
     flag_counts: np.ndarray  # For each `Flag`.
 
 
-def is_adjusted(trait: Trait) -> bool:
-    """Whether the trait's model has more than an intercept."""
-    return trait.offset is not None or (trait.covariates is not None and trait.covariates.size > 0)
-
-
 def _control_groups(cohort: Cohort, column: str, controls: np.ndarray) -> list[np.ndarray]:
     labels = cohort.column(column, "--control-groups")
     names = sorted(set(labels[controls]) - {""})
@@ -94,7 +89,7 @@ class TraitTester:
         self._tables = log_tables(int(self._sizes.sum()))
         self._refit_p = options.refit_p or (1 if self._sizes.sum() <= _FEW_PEOPLE else 0.01)
         self._regression = cache(lambda: RegressionTests(trait))
-        if is_adjusted(trait):
+        if trait.adjusted:
             self._regression()  # Refuses unusable covariates before any genotype is read.
 
     def test(self, chunk: Chunk) -> Tested:
@@ -145,7 +140,7 @@ class TraitTester:
                 pl.Series("flags", map(describe, kinds.tolist()))[kind],
             ]
         )
-        if is_adjusted(self._trait):
+        if self._trait.adjusted:
             rows = rows.with_columns(unadjusted=pl.lit(_UNADJUSTED))
         strongest = np.fmax.reduce([tests[f"mlog10p_{test}"] for test in LOCUS_TESTS])
         hits = np.flatnonzero(strongest > options.threshold)
@@ -162,7 +157,7 @@ class TraitTester:
         self, counts: np.ndarray, study: Study | None, doubt: np.ndarray
     ) -> dict[str, np.ndarray]:
         """Each variant is tested by what is known of it alone, whatever shares its chunk."""
-        hard, adjusted = doubt == 0, is_adjusted(self._trait)
+        hard, adjusted = doubt == 0, self._trait.adjusted
         tests = count_tests(
             counts,
             calibrated=self._options.p_values == "calibrated",

@@ -16,7 +16,7 @@ from cladescan.io.table import listing
 from cladescan.options.snps import SnpsOptions
 from cladescan.prepare.cohort import Cohort
 from cladescan.workflows.job import progress
-from cladescan.workflows.snps_chunks import Tested, TraitTester, is_adjusted
+from cladescan.workflows.snps_chunks import Tested, TraitTester
 from cladescan.workflows.snps_reading import Chunk, share_out
 from cladescan.workflows.snps_table import SnpTable
 
@@ -64,7 +64,7 @@ def run_tests(
     spans = {region.chrom: cohort.source.span(region.chrom) for region in regions}
     reached = {region.chrom: max(region.start, spans[region.chrom].start) for region in regions}
     bases = sum(min(r.end, spans[r.chrom].end) - reached[r.chrom] for r in regions)
-    decode = bool(options.batch) or any(map(is_adjusted, cohort.traits))
+    decode = bool(options.batch) or any(trait.adjusted for trait in cohort.traits)
     hits: list[pl.DataFrame] = []
     histograms = flag_counts = np.zeros((), np.int64)
     with progress("Testing SNPs", bases) as advance:

@@ -8,11 +8,12 @@ import polars as pl
 
 from cladescan.core.region import Region
 from cladescan.core.threads import thread_map
+from cladescan.io.genotypes import variant_table
 from cladescan.mixture.flags import UNSUPPORTED_BY_LD, describe
 from cladescan.mixture.ld import WINDOW, PackedLd, pack
 from cladescan.prepare.cohort import Cohort
 from cladescan.results.snps import HEADLINE, KEY, LOCUS_TESTS, SNP, is_significant, passes_quality
-from cladescan.workflows.snps_reading import find_bed, packed_sites, read_studies, site_table
+from cladescan.workflows.snps_reading import find_bed, packed_sites, read_studies
 
 _TILE, _BED_TILE = 2_000_000, 50_000_000  # Bases whose hits are followed up together.
 _MOST_PEOPLE = 20_000  # Of those whose genotypes are decoded; r2 is then good to 0.01.
@@ -44,7 +45,7 @@ class Linkage:
             return pl.concat(packed_sites(cohort, region)), genotypes
         people = cohort.people[observed]
         people = people[:: -(-len(people) // _MOST_PEOPLE)]
-        parts = [(site_table(s.variants), pack(s)) for s in read_studies(cohort, region, people)]
+        parts = [(variant_table(s.variants), pack(s)) for s in read_studies(cohort, region, people)]
         sites, packed = zip(*parts, strict=True)
         genotypes = PackedLd(np.concatenate(packed), np.ones(len(people), bool))
         return pl.concat(sites).with_row_index("record"), genotypes

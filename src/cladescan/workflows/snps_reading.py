@@ -7,10 +7,16 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from cladescan.core.genotypes import Study, Variants
+from cladescan.core.genotypes import Study
 from cladescan.core.region import Region
 from cladescan.io.bed import BedSource
-from cladescan.io.genotypes import CHUNK_GENOTYPES, SITE_COLUMNS, GenotypeSource, ListedSource
+from cladescan.io.genotypes import (
+    CHUNK_GENOTYPES,
+    GenotypeSource,
+    ListedSource,
+    variant_table,
+    variants_in,
+)
 from cladescan.io.runs import RunSource
 from cladescan.io.split import SplitSource
 from cladescan.prepare.cohort import Cohort
@@ -55,14 +61,6 @@ def find_bed(cohort: Cohort, chrom: str) -> Bed | None:
     return Bed(source, cohort.people if order is None else order[cohort.people])
 
 
-def site_table(variants: Variants) -> pl.DataFrame:
-    """pos, id, ref and alt."""
-    names = {name: getattr(variants, name).tolist() for name in SITE_COLUMNS[1:]}
-    return pl.DataFrame(
-        {"pos": variants.pos, **names}, {"pos": pl.Int64, **dict.fromkeys(names, pl.String)}
-    )
-
-
 def read_studies(cohort: Cohort, region: Region, people: np.ndarray) -> Iterator[Study]:
     """These people's genotypes at the variants that `--extract` and `--exclude` leave in."""
     for study in cohort.source.chunks(region, people, phase=False):
@@ -75,15 +73,14 @@ def packed_sites(cohort: Cohort, region: Region) -> Iterator[pl.DataFrame]:
     for batch in cohort.source.batches(region):
         for sites in batch.iter_slices(_PACKED_ROWS):
             if cohort.extract or cohort.exclude:
-                columns = (sites[name].to_numpy() for name in SITE_COLUMNS)
-                sites = sites.filter(cohort.selects(Variants(region.chrom, *columns)))
+                sites = sites.filter(cohort.selects(variants_in(region.chrom, sites)))
             if len(sites):
                 yield sites
 
 
 def _decoded(cohort: Cohort, region: Region) -> Iterator[Chunk]:
     for study in read_studies(cohort, region, cohort.people):
-        yield Chunk(region.chrom, site_table(study.variants), study)
+        yield Chunk(region.chrom, variant_table(study.variants), study)
 
 
 def _pieces(source: GenotypeSource, region: Region) -> Iterator[Region]:

@@ -8,7 +8,7 @@ import polars as pl
 
 from cladescan.core.region import contig_key
 from cladescan.io.gwas_ssf import append_gwas_ssf, file_names
-from cladescan.io.output import as_text_cells
+from cladescan.io.output import as_text_cells, scan_table
 from cladescan.results.snps import COUNTS, has_flag
 
 TABLE_FILE = "snps.tsv"
@@ -24,7 +24,7 @@ class SnpTable:
     def __init__(self, traits: Sequence[str], folder: Path | None) -> None:
         self._traits, self._folder = traits, folder
         self._held: list[pl.DataFrame] = []
-        self._schema: dict[str, pl.DataType] = {}
+        self._schema = pl.Schema()
         self._waiting: list[pl.DataFrame] = []
         self.rows = self._flushed = 0
 
@@ -43,7 +43,7 @@ class SnpTable:
         rows = pl.concat(self._waiting, how="vertical_relaxed", rechunk=len(self._waiting) > 1)
         self._waiting, self._flushed = [], self.rows
         if self._schema.get(COUNTS[0], pl.Int32) == pl.Int32:  # Expected counts outrank whole ones.
-            self._schema = dict(rows.schema)
+            self._schema = rows.schema
         self._held.append(rows)
         if self._folder is None:
             return
@@ -67,10 +67,7 @@ class SnpTable:
         folder = folder or self._folder
         if self._held or folder is None:
             return pl.concat(self._held, how="vertical_relaxed", rechunk=False).lazy()
-        path = (folder / TABLE_FILE).resolve()
-        saved = pl.scan_csv(path, separator="\t", schema=self._schema, null_values="NA", glob=False)
-        typed = pl.col(_TEXT).fill_null("NA")
-        return saved.with_columns(typed.str.replace(r"^'([=@]|[+-].)", "$1"))
+        return scan_table((folder / TABLE_FILE).resolve(), self._schema, _TEXT)
 
     def replace(self, change: Callable[[pl.DataFrame], pl.DataFrame]) -> None:
         """Pass every row through `change`, and write the files anew."""

@@ -2,7 +2,6 @@
 
 import threading
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,6 +11,7 @@ from cladescan.core.errors import InputError
 from cladescan.core.region import Region, contig_key
 from cladescan.genealogy.fit import fit_above_chance
 from cladescan.genealogy.sequences import covered, from_sequence, nearest_covered
+from cladescan.io.cache import once_per_file
 from cladescan.io.trees import TreeFile, read_trees
 
 if TYPE_CHECKING:
@@ -22,16 +22,12 @@ PROBE_REACH, PROBE_VARIANTS, LEAST_PROBE_VARIANTS = 100_000, 50, 10
 LEAST_FIT = 0.4  # The right panel gives about 0.9, and another about 0.
 
 _loading = threading.Lock()
-
-
-@lru_cache(maxsize=16)
-def _read_version(path: Path, _modified: int) -> TreeFile:
-    return read_trees(path)
+_read_once = once_per_file(read_trees)
 
 
 def _load(path: Path) -> TreeFile:
     with _loading:
-        return _read_version(path, path.stat().st_mtime_ns if path.exists() else 0)
+        return _read_once(path)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,8 +1,6 @@
 """Where an analysis gets its trees: built on the fly, or loaded from files."""
 
-import os
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -62,14 +60,9 @@ class TreeSource:
         ]
 
 
-def open_trees(
-    reference: "Reference",
-    options: TreeOptions,
-    seed: int,
-    files: Sequence[str | os.PathLike[str]] = (),
-) -> TreeSource:
-    """Check the options against the panel. `files`, if given, replace `options.trees`."""
-    paths = [Path(file).absolute() for file in files or options.trees]
+def open_trees(reference: "Reference", options: TreeOptions, seed: int) -> TreeSource:
+    """Check the options against the panel."""
+    paths = [Path(file).absolute() for file in options.trees]
     if not paths:
         check_size(options.method, reference.num_haplotypes)
         return TreeSource(

@@ -18,12 +18,11 @@ from cladescan.simulation.designs import (
     Allele,
     case_control_study,
     choose_causal,
-    minor_frequency,
     thinned_rows,
 )
 from cladescan.workflows.analysis import Analysis, Inputs, open_analysis
-from cladescan.workflows.locus_verdict import Judgement, judge
-from cladescan.workflows.locus_window import locus_trees, open_locus
+from cladescan.workflows.locus_margins import judge_window
+from cladescan.workflows.locus_verdict import Judgement
 from cladescan.workflows.scan_window import WindowTables, window_tables
 
 STRETCH_REACH = 250_000  # On each side of a locus's middle: the data, ...
@@ -79,9 +78,7 @@ class Trial:
 
     def judge(self) -> Judgement:
         """The region as `locus` would judge it."""
-        analysis = self.analysis
-        trees = locus_trees(self.window, analysis.trees, analysis.options)
-        return judge(open_locus(self.window, trees, analysis.options), analysis.models[0])
+        return judge_window(self.analysis, self.analysis.models[0], self.window)[1]
 
 
 def _best_r2(sites: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -106,7 +103,7 @@ def draw_trial(
     people = rng.permutation(len(haplotypes.samples))
     panel, source = map(haplotypes.take_people, np.split(people, [design.panel_people]))
     source = source if design.held_out else panel
-    chip, rows = np.flatnonzero(on_chip), np.flatnonzero(minor_frequency(panel))
+    chip, rows = np.flatnonzero(on_chip), np.flatnonzero(panel.minor_frequency)
     if design.panel_gap:
         rows = thinned_rows(panel, design.panel_gap, rng)
     allowed = ~on_chip & (abs(panel.variants.pos - middle) <= _CAUSAL_REACH)

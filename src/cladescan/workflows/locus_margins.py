@@ -1,0 +1,57 @@
+"""One allele just outside a region leaves proxies inside it, which may read as several."""
+
+from dataclasses import replace
+
+from cladescan.association.null_model import NullModel, make_design
+from cladescan.core.errors import InputError
+from cladescan.core.region import Region
+from cladescan.options.scan import MAX_SPACING
+from cladescan.prepare.window import Window
+from cladescan.results.locus import SEVERAL
+from cladescan.workflows.analysis import Analysis
+from cladescan.workflows.locus_verdict import Judgement, judge
+from cladescan.workflows.locus_window import locus_trees, open_locus
+from cladescan.workflows.scan_window import window_tables
+
+_MARGIN = 250_000  # Searched on each side.
+_STRONGER_BY = 1.0  # In log10 BF.
+_BEYOND_THE_PEAK = 50_000
+
+
+def _judged(analysis: Analysis, model: NullModel, window: Window) -> Judgement:
+    trees = locus_trees(window, analysis.trees, analysis.options)
+    return judge(open_locus(window, trees, analysis.options), model)
+
+
+def _reaching_the_peak(analysis: Analysis, model: NullModel, window: Window) -> Region | None:
+    """The region extended over the best SNP of its margins, if that beats all of its own."""
+    core, options = window.core, replace(analysis.options, spacing=MAX_SPACING)  # SNPs will do.
+    snps = window_tables(
+        replace(analysis, options=options, models=[model]),
+        make_design([model]),
+        replace(window, core=core.widened(_MARGIN)),
+        options.num_threads,
+    ).snps
+    pos, log10_bf = snps["pos"].to_numpy(), snps["log10_bf"].to_numpy()
+    if log10_bf.max(initial=0) < log10_bf[core.holds(pos)].max(initial=0) + _STRONGER_BY:
+        return None
+    peak = int(pos[log10_bf.argmax()])
+    around = Region(core.chrom, peak, peak).widened(_BEYOND_THE_PEAK)
+    return Region(core.chrom, min(core.start, around.start), max(core.end, around.end))
+
+
+def judge_window(analysis: Analysis, model: NullModel, window: Window) -> tuple[Window, Judgement]:
+    """The window and its judgement; or a wider one, in which one allele explains the several."""
+    judgement = _judged(analysis, model, window)
+    if judgement.verdict != SEVERAL:
+        return window, judgement
+    try:
+        if (region := _reaching_the_peak(analysis, model, window)) is None:
+            return window, judgement
+        wider = analysis.window(region)
+        again = _judged(analysis, model, wider)
+    except InputError:  # It has too many variants, or the user's trees end before it does.
+        return window, judgement
+    if again.verdict != SEVERAL:
+        return wider, again
+    return window, replace(judgement, p_value=max(judgement.p_value, again.p_value))
