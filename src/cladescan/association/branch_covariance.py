@@ -68,21 +68,38 @@ def fill_markov_covariance(
                 row[other] = slope[other] * row[parent[other]]
 
 
-@kernel
-def _clade_sums(tip_rows: np.ndarray, nodes: np.ndarray, end: np.ndarray) -> np.ndarray:
-    sums = np.empty((len(nodes), tip_rows.shape[1]), np.float64)
+@kernel(allocates=False)
+def _fill_exact(
+    tip_covariance: np.ndarray,
+    nodes: np.ndarray,
+    end: np.ndarray,
+    pending: np.ndarray,
+    sums: np.ndarray,
+    covariance: np.ndarray,
+) -> None:
+    """From the last place back. `pending` is a stack of clades' covariances with every tip."""
+    depth = 0
     for place in range(len(nodes) - 1, -1, -1):
-        for column in range(sums.shape[1]):
-            if end[place] == place + 1:
-                sums[place, column] = tip_rows[nodes[place], column]
-            else:
-                sums[place, column] = sums[place + 1, column] + sums[end[place + 1], column]
-    return sums
+        if end[place] == place + 1:
+            with_tips, own = pending[depth], tip_covariance[nodes[place]]
+            for tip in range(len(own)):
+                with_tips[tip] = own[tip]
+            depth += 1
+        else:
+            depth -= 1
+            with_tips, other = pending[depth - 1], pending[depth]
+            for tip in range(len(other)):
+                with_tips[tip] += other[tip]
+        running, row = 0.0, covariance[place]
+        for at in range(len(nodes) - 1, -1, -1):  # A clade is a run of places.
+            running += with_tips[np.uint64(nodes[at])] if end[at] == at + 1 else 0.0
+            sums[at] = running
+            row[at] = running - sums[np.uint64(end[at])]
 
 
 def exact_covariance(tip_covariance: np.ndarray, nodes: np.ndarray, end: np.ndarray) -> np.ndarray:
-    """Every pair of clades, as sums over the tips' matrix, with 16 spare columns."""
-    by_clade = _clade_sums(tip_covariance.astype(np.float64), nodes, end)
+    """Every pair of clades, as float64 sums over the tips' matrix, with 16 spare columns."""
     covariance = np.zeros((len(nodes), len(nodes) + LANES), np.float32)
-    covariance[:, : len(nodes)] = _clade_sums(np.ascontiguousarray(by_clade.T), nodes, end)
+    pending, sums = np.empty(tip_covariance.shape), np.zeros(len(nodes) + 1)
+    _fill_exact(tip_covariance, nodes, end, pending, sums, covariance)
     return covariance
