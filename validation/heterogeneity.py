@@ -74,12 +74,11 @@ def _larger_panel(data):
         chosen = design(*alleles, panel_people=300, **changes)
         return _several(repeat(partial(_study, data, chosen, False), name, STUDIES))
 
-    checks, every = [], []
+    checks = []
     for known in (True, False):
         name = f"False calls: RR 2, {'in' if known else 'not in'} a panel of 600 haplotypes"
-        every += (outcomes := calls(name, (COMMON, 2), causal_in_panel=known))
-        checks.append(rate(name, outcomes, False))
-    checks.append(rate("False calls: both of these", every, False, high=MOST_FALSE_IN_A_CELL))
+        outcomes = calls(name, (COMMON, 2), causal_in_panel=known)
+        checks.append(rate(name, outcomes, False, high=MOST_FALSE_IN_A_CELL))
     for name, model in (("A", MODEL_A), ("B", MODEL_B)):
         name = f"Power: model {name}, 600 haplotypes"
         checks.append(rate(name, calls(name, *model), False))
