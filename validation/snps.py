@@ -107,7 +107,8 @@ def components(calls: np.ndarray) -> np.ndarray:
     """Ten principal components of standardised genotypes."""
     centred = calls - calls.mean(axis=1, keepdims=True, dtype=np.float32)
     scaled = centred / centred.std(axis=1, keepdims=True)
-    return svds(scaled, 10, tol=1e-2, v0=np.ones(min(scaled.shape)))[2].T.astype(np.float64)
+    axes = svds(scaled, 10, tol=1e-2, v0=np.ones(min(scaled.shape)))[2].T.astype(np.float64)
+    return axes * np.sign((axes**3).sum(axis=0))  # Their signs would otherwise vary with BLAS.
 
 
 def adjusted(study: Study, trait: Trait, model: RegressionTests) -> dict[str, np.ndarray]:

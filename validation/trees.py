@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from cladescan.core.genetic_map import GeneticMap
 from cladescan.core.genotypes import Panel
@@ -53,10 +54,11 @@ def beside_tsinfer(data: Path, size: int, end: int, methods: tuple[str, ...]) ->
 
 def run(data: Path, quick: bool) -> list[Check]:
     """All 3 Mb; quickly, 1 Mb and 0.3 Mb of them, and nothing that depends on a clock."""
-    checks = [
-        *beside_tsinfer(data, 120, 2_000_000 if quick else 4_000_000, ("paint", "treesim")),
-        *beside_tsinfer(data, 1004, 1_300_000 if quick else 4_000_000, ("paint",)),
-    ]
+    with threadpool_limits(1):  # As in every command. A waiting BLAS thread counts as CPU time.
+        checks = [
+            *beside_tsinfer(data, 120, 2_000_000 if quick else 4_000_000, ("paint", "treesim")),
+            *beside_tsinfer(data, 1004, 1_300_000 if quick else 4_000_000, ("paint",)),
+        ]
     return [check for check in checks if not (quick and check.name.endswith("time"))]
 
 
