@@ -91,6 +91,10 @@ def scan_window(
 
 def _markov_log_bfs(scores: Scores, trees: list[LocalTrees], first_tips: np.ndarray) -> np.ndarray:
     out = np.empty((len(trees), len(first_tips), len(scores.u), 2))
+    # Only the trees' rows: the tips of other stops have no variances, and are slow to temper.
+    width = trees[0].num_tips + len(trees) * (trees[0].num_tips - 1)
+    scores = scores.take((first_tips[:, None] + np.arange(width)).ravel())
+    first_tips = width * np.arange(len(first_tips))
     u, ridge = scores.tempered(), 1 / scores.group.models[0].prior_variance
     for index, sample in enumerate(trees):
         first_merges = first_tips + sample.num_tips + index * (sample.num_tips - 1)
