@@ -110,7 +110,8 @@ def plan(
 ) -> ScanPlan:
     """Estimate what scanning `to_do` takes, and the disk for all of `tiles`. Nothing is written."""
     free, started = None if out is None else _free_bytes(out), time.process_time()
-    full = [tile for tile in tiles if 2 * tile.length >= max(other.length for other in tiles)]
+    longest = max((tile.length for tile in tiles), default=0)
+    full = [tile for tile in tiles if 2 * tile.length >= longest]
     spots = [full[index] for index in evenly(len(full), _SPOTS)]
     found: list[_Rates] = []
     for tile in spots:
