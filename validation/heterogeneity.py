@@ -70,11 +70,13 @@ def _scaled_threshold(outcomes):
 
 
 def _larger_panel(data):
-    def calls(name, *alleles, **changes):
+    def calls(name, *alleles, count=STUDIES, **changes):
         chosen = design(*alleles, panel_people=300, **changes)
-        return _several(repeat(partial(_study, data, chosen, False), name, STUDIES))
+        return _several(repeat(partial(_study, data, chosen, False), name, count))
 
-    checks = []
+    name = "False calls: RR 3, 600 haplotypes"
+    outcomes = calls(name, (COMMON, 3), count=STUDIES // 2)
+    checks = [rate(name, outcomes, False, high=MOST_FALSE_IN_A_CELL)]
     for known in (True, False):
         name = f"False calls: RR 2, {'in' if known else 'not in'} a panel of 600 haplotypes"
         outcomes = calls(name, (COMMON, 2), causal_in_panel=known)
