@@ -12,10 +12,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cladescan
+from cladescan.association import window_scan
 from cladescan.cli import main
 from cladescan.core.errors import InputError
 from cladescan.core.region import Region
 from cladescan.workflows import scan_gather, scan_memory, scan_tasks
+from cladescan.workflows.scan_window import window_tables
+from tests.example_files import inputs
 from tests.small_genome import WINDOWS, assert_close, read
 
 
@@ -127,6 +130,27 @@ def test_windows_keep_to_the_threads_and_the_memory(genome, monkeypatch, memory,
     monkeypatch.setattr(scan_memory, "available_memory", lambda: memory)
     genome.scan(threads=3)
     assert max(map(len, peaks)) == most and max(map(sum, peaks)) == 3
+
+
+@pytest.mark.parametrize("spacing", [5000, 50_000])
+def test_the_memory_estimate_covers_the_sums_of_a_dense_panel(monkeypatch, spacing):
+    estimates, sizes = [], []
+    estimate, reduce = scan_memory.window_bytes, window_scan.reduce_loads
+
+    def for_one_more_thread(analysis, design, window, *more):
+        one, two = (estimate(analysis, design, window.core, threads) for threads in (1, 2))
+        estimates.append(two - one)
+        return window_tables(analysis, design, window, *more)
+
+    def measured(*arguments):
+        sums = reduce(*arguments)
+        sizes.append(sums.tip_linear.nbytes + sums.powers.nbytes)
+        return sums
+
+    monkeypatch.setattr(scan_tasks, "window_tables", for_one_more_thread)
+    monkeypatch.setattr(window_scan, "reduce_loads", measured)
+    cladescan.scan(**inputs(), spacing=spacing, loci=False)
+    assert sizes[0] <= estimates[0] < 1.2 * sizes[0]
 
 
 def test_slurm_limits_the_memory(monkeypatch):

@@ -4,8 +4,14 @@ import numpy as np
 
 from cladescan.copying.placement import EXACT, FAST, PHASED, Placement
 from cladescan.copying.track import lay_track
+from cladescan.core.region import Region
 from cladescan.options.scan import GenealogyOptions
 from cladescan.prepare.window import Window
+
+
+def window_stops(core: Region, grid: np.ndarray, imputed_at: np.ndarray) -> np.ndarray:
+    """Where a scan places people. The stop at the end takes the likelihood over every site."""
+    return np.union1d(np.concatenate((grid, imputed_at)), [core.end])
 
 
 def place(window: Window, stops: np.ndarray, options: GenealogyOptions) -> Placement:

@@ -5,13 +5,16 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from cladescan.association.features import variant_stops
+from cladescan.association.moments import NUM_POWERS
 from cladescan.association.null_model import Design
 from cladescan.core.region import Region
 from cladescan.prepare.thinning import BIN_BASES, sites_per_bin
 from cladescan.workflows.analysis import Analysis
+from cladescan.workflows.placing import window_stops
 
 TILE_BASES = 5_000_000
-_SUMS_BYTES = 150e6  # For each thread's running sums over a window.
+_SUMS_BYTES = 150e6  # For each thread's running sums over a window's grid.
 _PROBES = 3
 _CALL_COPIES = 4  # Of a window's calls, while they are joined and harmonised.
 _PANEL_COPIES = 4
@@ -32,23 +35,24 @@ def available_memory() -> float:
     return min(filter(None, limits))
 
 
-def _stops(analysis: Analysis, bases: int) -> float:
-    return bases / min(analysis.options.spacing, 5000)
-
-
-def _sums_bytes(analysis: Analysis, design: Design, bases: int) -> float:
-    """The size of one thread's running sums over a window of this length."""
-    powers = 4 * len(design.groups) * (1 + analysis.trees.count)
-    stop_bytes = 4 * analysis.reference.num_haplotypes * (design.columns.shape[1] + powers)
-    return _stops(analysis, bases) * stop_bytes
+def _sums_bytes(
+    analysis: Analysis, design: Design, stops: float, positions: float, variants: int = 0
+) -> float:
+    """The size of one thread's `Sums`, with trees at `positions` of its stops."""
+    tips = analysis.reference.num_haplotypes
+    rows = tips * (stops + positions * analysis.trees.count) + variants
+    return 4 * (stops * tips * design.columns.shape[1] + rows * len(design.groups) * NUM_POWERS)
 
 
 def scan_tiles(analysis: Analysis, design: Design) -> list[Region]:
-    """Fixed tiles of the genome: 5 Mb, or less where a window's sums would be too large."""
+    """Fixed tiles of the genome: 5 Mb, or less where the grid's sums would be too large."""
+
+    def too_long(bases: int) -> bool:
+        stops = bases / min(analysis.options.spacing, 5000)
+        return stops > 2500 or _sums_bytes(analysis, design, stops, stops) > _SUMS_BYTES
+
     size = TILE_BASES
-    while size > 200_000 and (
-        _stops(analysis, size) > 2500 or _sums_bytes(analysis, design, size) > _SUMS_BYTES
-    ):
+    while size > 200_000 and too_long(size):
         size //= 2
     return [tile for region in analysis.regions for tile in region.tiles(size)]
 
@@ -56,13 +60,17 @@ def scan_tiles(analysis: Analysis, design: Design) -> list[Region]:
 def window_bytes(analysis: Analysis, design: Design, tile: Region, threads: int = 1) -> float:
     """About the most that a window holds at once."""
     cohort, reference = analysis.cohort, analysis.reference
-    read = reference.genetic_map(tile.chrom).flanked(tile)
+    genetic_map = reference.genetic_map(tile.chrom)
+    read = genetic_map.flanked(tile)
     people, tips = len(cohort.people), reference.num_haplotypes
     most = sites_per_bin(cohort.imputed, people) * (read.end - read.start) / BIN_BASES
     typed = min(len(cohort.source.variants(read)), most)
     calls = typed * people * (3 if cohort.phased else 1)
-    panel = len(reference.source.variants(read)) * tips
-    sums = _sums_bytes(analysis, design, tile.length)
+    sites = reference.source.variants(read).pos
+    panel, inside = len(sites) * tips, sites[tile.holds(sites)]
+    grid = tile.grid(analysis.options.spacing)
+    stops = window_stops(tile, grid, variant_stops(inside, genetic_map))
+    sums = _sums_bytes(analysis, design, len(stops), len(grid), len(inside))
     return _WINDOW_BYTES + _CALL_COPIES * calls + _PANEL_COPIES * panel + threads * sums
 
 

@@ -16,7 +16,7 @@ from cladescan.io.genotypes import variant_table
 from cladescan.options.scan import GenealogyOptions
 from cladescan.prepare.window import Window
 from cladescan.workflows.analysis import Analysis
-from cladescan.workflows.placing import place, untyped_rows
+from cladescan.workflows.placing import place, untyped_rows, window_stops
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,15 +61,18 @@ def window_tables(
     threads: int = 1,
     advance: Callable[[float], None] = lambda _share: None,
     trees: list[LocalTrees] | None = None,
+    snps_only: bool = False,
 ) -> WindowTables:
     """Test every grid position, study variant and panel variant of a prepared window."""
     options, core = analysis.options, window.core
     names, use_counts = [model.trait.name for model in analysis.models], options.model == "counts"
     grid, imputed = core.grid(options.spacing), window.panel.take(untyped_rows(window))
+    if snps_only:
+        grid = grid[:0]
     if not len(window.typed_rows):  # With nothing to place people by, there is nothing to test.
         grid, imputed = grid[:0], imputed.take(slice(0))
     imputed_at = variant_stops(imputed.variants.pos, window.map)
-    stops = np.union1d(np.concatenate((grid, imputed_at)), [core.end])
+    stops = window_stops(core, grid, imputed_at)
     trees = trees or analysis.trees.at(window.panel, window.map, grid, threads)
     targets = Targets(
         trees, np.searchsorted(stops, grid), imputed.haplotypes, np.searchsorted(stops, imputed_at)
