@@ -12,7 +12,6 @@ from cladescan.options.study import StudyOptions
 from cladescan.options.trees import TreeOptions
 
 LOCUS_SPACING = 1000
-MAX_SPACING = 10_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +39,7 @@ class GenealogyOptions(ReportOptions, TreeOptions, PlacementOptions, StudyOption
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.require_between("spacing", 100, MAX_SPACING)
+        self.require_between("spacing", 100, 10_000_000)
         self.require_between("effect_sd", 0.001, 5)
         self.require_between("min_maf", 0, 0.5)
         self.require_between("min_info", 0, 1)

@@ -2,10 +2,9 @@
 
 from dataclasses import replace
 
-from cladescan.association.null_model import NullModel, make_design
+from cladescan.association.null_model import make_design
 from cladescan.core.errors import InputError
 from cladescan.core.region import Region
-from cladescan.options.scan import MAX_SPACING
 from cladescan.prepare.window import Window
 from cladescan.results.locus import SEVERAL
 from cladescan.workflows.analysis import Analysis
@@ -18,20 +17,18 @@ _STRONGER_BY = 1.0  # In log10 BF.
 _BEYOND_THE_PEAK = 50_000
 
 
-def _judged(analysis: Analysis, model: NullModel, window: Window) -> Judgement:
+def _judged(analysis: Analysis, window: Window) -> Judgement:
+    [model] = analysis.models
     trees = locus_trees(window, analysis.trees, analysis.options)
     return judge(open_locus(window, trees, analysis.options), model)
 
 
-def _reaching_the_peak(analysis: Analysis, model: NullModel, window: Window) -> Region | None:
+def _reaching_the_peak(analysis: Analysis, window: Window) -> Region | None:
     """The region extended over the best SNP of its margins, if that beats all of its own."""
-    core, options = window.core, replace(analysis.options, spacing=MAX_SPACING)  # SNPs will do.
-    snps = window_tables(
-        replace(analysis, options=options, models=[model]),
-        make_design([model]),
-        replace(window, core=core.widened(_MARGIN)),
-        options.num_threads,
-    ).snps
+    core, threads = window.core, analysis.options.num_threads
+    with_margins = replace(window, core=core.widened(_MARGIN))
+    design = make_design(analysis.models)
+    snps = window_tables(analysis, design, with_margins, threads, snps_only=True).snps
     pos, log10_bf = snps["pos"].to_numpy(), snps["log10_bf"].to_numpy()
     if log10_bf.max(initial=0) < log10_bf[core.holds(pos)].max(initial=0) + _STRONGER_BY:
         return None
@@ -40,16 +37,16 @@ def _reaching_the_peak(analysis: Analysis, model: NullModel, window: Window) -> 
     return Region(core.chrom, min(core.start, around.start), max(core.end, around.end))
 
 
-def judge_window(analysis: Analysis, model: NullModel, window: Window) -> tuple[Window, Judgement]:
-    """The window and its judgement; or a wider one, in which one allele explains the several."""
-    judgement = _judged(analysis, model, window)
+def judge_window(analysis: Analysis, window: Window) -> tuple[Window, Judgement]:
+    """One trait's window and judgement; or a wider one, where one allele explains the several."""
+    judgement = _judged(analysis, window)
     if judgement.verdict != SEVERAL:
         return window, judgement
     try:
-        if (region := _reaching_the_peak(analysis, model, window)) is None:
+        if (region := _reaching_the_peak(analysis, window)) is None:
             return window, judgement
         wider = analysis.window(region)
-        again = _judged(analysis, model, wider)
+        again = _judged(analysis, wider)
     except InputError:  # It has too many variants, or the user's trees end before it does.
         return window, judgement
     if again.verdict != SEVERAL:

@@ -54,7 +54,7 @@ def characterise(
     """The result, and the locus as it was finally placed."""
     asked, alone = window.core, replace(analysis, options=options, models=[model])
     _color_rows(_core_panel(window), color_by)  # Refuses a wrong name before the work.
-    window, judgement = judge_window(alone, model, window)
+    window, judgement = judge_window(alone, window)
     locus, trees, panel = judgement.locus, judgement.locus.trees, _core_panel(window)
     placed = without_sites(window, list(judgement.left_out))
     tables = window_tables(alone, make_design([model]), placed, options.num_threads, trees=trees)

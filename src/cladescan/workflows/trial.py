@@ -78,7 +78,7 @@ class Trial:
 
     def judge(self) -> Judgement:
         """The region as `locus` would judge it."""
-        return judge_window(self.analysis, self.analysis.models[0], self.window)[1]
+        return judge_window(self.analysis, self.window)[1]
 
 
 def _best_r2(sites: np.ndarray, others: np.ndarray) -> np.ndarray:
