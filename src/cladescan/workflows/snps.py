@@ -113,7 +113,8 @@ def _analyse(
     hits, histograms, flag_counts = run_tests(cohort, regions, options, table)
     linkage = Linkage(cohort, regions, options.threshold, options.num_threads)
     one_region = options.region is not None or table.rows <= _ONE_REGION_ROWS
-    hits, indexes, partners, doubted = follow_up(linkage, hits, table.scan(), one_region)
+    with table.reaching_the_disk():
+        hits, indexes, partners, doubted = follow_up(linkage, hits, table.scan(), one_region)
     if len(doubted):
         table.replace(lambda rows: mark_unsupported(rows, doubted))
     significant = snps_loci.significant_snps(hits, options.threshold)

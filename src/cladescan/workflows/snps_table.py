@@ -1,6 +1,8 @@
 """The table of all SNPs as it grows: in its files, and in memory while it is small."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -8,7 +10,7 @@ import polars as pl
 
 from cladescan.core.region import contig_key
 from cladescan.io.gwas_ssf import append_gwas_ssf, file_names
-from cladescan.io.output import as_text_cells, scan_table
+from cladescan.io.output import as_text_cells, flush_to_disk, scan_table
 from cladescan.results.snps import COUNTS, has_flag
 
 TABLE_FILE = "snps.tsv"
@@ -61,6 +63,19 @@ class SnpTable:
             with (self._folder / name).open("ab") as file:
                 append_gwas_ssf(file, chrom, rows, sound & (traits == trait))
 
+    def _paths(self) -> list[Path]:
+        names = TABLE_FILE, *file_names(self._traits)
+        return [self._folder / name for name in names] if self._folder else []
+
+    @contextmanager
+    def reaching_the_disk(self) -> Iterator[None]:
+        """Wait for the disk during other work, and not when the result is published."""
+        self._flush()
+        with ThreadPoolExecutor(1) as pool:
+            flushed = pool.map(flush_to_disk, self._paths())
+            yield
+            list(flushed)  # A write that failed is reported only to the first who asks.
+
     def scan(self, folder: Path | None = None) -> pl.LazyFrame:
         """All rows so far. `folder` says where the files have been moved to."""
         self._flush()
@@ -76,8 +91,8 @@ class SnpTable:
             self._held = list(map(change, self._held))
             return
         with TemporaryDirectory(dir=self._folder) as aside:
-            for name in (TABLE_FILE, *file_names(self._traits)):
-                (self._folder / name).rename(Path(aside) / name)
+            for path in self._paths():
+                path.rename(Path(aside) / path.name)
             earlier = self.scan(Path(aside))
             self._held, self.rows, self._flushed = [], 0, 0
             for batch in earlier.collect_batches():
