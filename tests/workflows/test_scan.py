@@ -94,3 +94,5 @@ def test_another_build_stops_the_run_and_leaves_its_sites(tmp_path):
     with pytest.raises(InputError, match="build"):
         cladescan.scan(**inputs(moved), out=tmp_path)
     assert len(read(tmp_path / "sites.tsv")) == len(study.variants)
+    cladescan.scan(**inputs(), out=tmp_path, loci=False, report=False)  # They are not in its way.
+    assert "sites.tsv" in json.loads((tmp_path / "run.json").read_text())["files"]
