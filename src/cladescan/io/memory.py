@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 
 from cladescan.core.errors import InputError
-from cladescan.core.genotypes import MISSING, Panel, Study
+from cladescan.core.genotypes import MISSING, Panel, Study, Variants
 from cladescan.io.codes import HOM, NO_CALL, Block, codes_of_calls
-from cladescan.io.genotypes import ListedSource
+from cladescan.io.genotypes import ListedSource, variant_table
 
 
 class MemorySource(ListedSource):
@@ -38,13 +38,10 @@ class MemorySource(ListedSource):
             raise InputError(f"{self.name}'s {name} must lie between {least} and {most}.")
 
     def list_sites(self) -> pl.DataFrame:
-        variants = self._held.variants
-        text = {
-            name: pl.Series(list(map(str, getattr(variants, name))), dtype=pl.String)
-            for name in ("id", "ref", "alt")
-        }
-        sites = pl.DataFrame({"pos": np.asarray(variants.pos, np.int64), **text})
-        return sites.with_columns(chrom=pl.lit(str(variants.chrom))).with_row_index("record")
+        given = self._held.variants
+        text = (np.array(list(map(str, each)), object) for each in (given.id, given.ref, given.alt))
+        sites = variant_table(Variants(given.chrom, np.asarray(given.pos, np.int64), *text))
+        return sites.with_columns(chrom=pl.lit(str(given.chrom))).with_row_index("record")
 
     def load(self, sites: pl.DataFrame) -> Block:
         held, rows = self._held, sites["record"].to_numpy()

@@ -73,14 +73,14 @@ def _draw_recombination(axes: Axes, result: LocusResult) -> None:
 def _draw_haplotypes(axes: Axes, result: LocusResult, order: np.ndarray) -> None:
     """Each column shows the nearest common SNP, its rarer allele dark."""
     panel, region = result.panel, result.region
-    frequency = panel.haplotypes.mean(axis=1)
     shown = np.flatnonzero(panel.minor_frequency >= 0.02)
     minor = np.zeros((len(order), _COLUMNS))
     if len(shown):
         pos = panel.variants.pos[shown]
         at = np.linspace(region.start, region.end, _COLUMNS)
         rows = shown[np.searchsorted((pos[1:] + pos[:-1]) / 2, at)]
-        minor = (panel.haplotypes[rows][:, order] != (frequency[rows, None] > 0.5)).T * 1.0
+        alleles = panel.haplotypes[rows][:, order]
+        minor = (alleles != (alleles.mean(axis=1, keepdims=True) > 0.5)).T * 1.0
     group = np.zeros(len(order), int)
     if result.color_rows:
         named = panel.take(np.array(result.color_rows))

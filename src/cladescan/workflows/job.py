@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 import cladescan
 from cladescan.io.output import check_files, check_folder
-from cladescan.options.run import RunOptions
+from cladescan.options.run import ReportOptions, RunOptions
 
 Advance = Callable[[float], None]
 
@@ -32,7 +32,8 @@ class Job:
         if self.options.out is None:
             return
         folder, given = Path(self.options.out), list(self.inputs.values())
-        names += ("report.html",) * getattr(self.options, "report", False)
+        if isinstance(self.options, ReportOptions) and self.options.report:
+            names += ("report.html",)
         for value in (getattr(self.options, name) for name in self.options.path_options):
             given += value if isinstance(value, tuple) else [value]
         inputs = [Path(value) for value in given if isinstance(value, str | os.PathLike)]
