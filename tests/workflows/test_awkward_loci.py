@@ -8,6 +8,7 @@ import pytest
 import cladescan
 from cladescan import InputError, Samples, Study, Trait
 from cladescan.simulation.mosaic import simulate_study
+from cladescan.workflows import locus_window, tree_files
 from tests.example_files import example, inputs
 
 REGION = "1:639000-699000"
@@ -147,6 +148,27 @@ def test_one_allele_outside_the_region_is_not_called_several():
     assert (result.verdict, result.mutations[0].name) == ("one_suffices", "snp738673")
     assert (str(result.region), str(result.asked_region)) == ("1:639000-788673", REGION)
     assert f"peaks outside {REGION}" in result.sentence
+
+
+def test_a_peak_beyond_the_users_trees_leaves_no_verdict(tmp_path, caplog, monkeypatch):
+    data, trait, trees = example(), level_raised_by(738_673), [tmp_path / "locus.trees"]
+    monkeypatch.setattr(tree_files, "OVERHANG", 10_000)
+    cladescan.build_trees(panel=data.panel, map=data.map, region=REGION, spacing=1000, out=trees[0])
+    with pytest.raises(InputError, match="no verdict: a much stronger SNP at 1:738673"):
+        run(data.study, trait, max_mutations=2, trees=trees)
+    adjusted = run(data.study, trait, max_mutations=2, trees=trees, condition=["1:738673"])
+    assert adjusted.verdict == "none"
+    scanned = cladescan.scan(**inputs(None, trait), region=REGION, trees=trees, spacing=1000)
+    assert scanned.regions["verdict"].to_list() == [None] and "1:738673" in caplog.text
+
+
+def test_a_peak_beyond_the_limit_on_variants_leaves_no_verdict(monkeypatch):
+    room = locus_window._room_for_branches
+    monkeypatch.setattr(  # The region has 153 variants, and the wider one 404.
+        locus_window, "_room_for_branches", lambda n, window: room(n * 40, window)
+    )
+    with pytest.raises(InputError, match=r"no verdict: .* has too many variants"):
+        run(example().study, level_raised_by(738_673), max_mutations=2)
 
 
 def test_several_alleles_stand_beside_a_stronger_signal_outside():

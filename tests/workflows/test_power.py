@@ -4,6 +4,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 import cladescan
 from cladescan import InputError
+from cladescan.workflows.locus_margins import NoVerdict
 from tests.example_files import example
 
 
@@ -20,6 +21,15 @@ def test_power_rises_with_sample_size(tmp_path):
     expected = proportion_confint(5 * table["detected"][1], 5, method="wilson")
     assert table["detected_low", "detected_high"].row(1) == pytest.approx(expected, abs=1e-3)
     assert len(result.studies) == 10 and (tmp_path / "power.png").exists()
+
+
+def test_a_study_without_a_verdict_is_not_called_several(monkeypatch):
+    def refuse(*_):
+        raise NoVerdict
+
+    monkeypatch.setattr("cladescan.workflows.trial.judge_window", refuse)
+    result = power(alleles=["0.2:3"], scales=[3], studies=2)
+    assert result.table["detected", "several"].rows() == [(1, 0)]
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """`cladescan power`: the chance of detecting a locus, and of calling its heterogeneity."""
 
+from contextlib import suppress
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -22,6 +23,7 @@ from cladescan.results.locus import SEVERAL
 from cladescan.results.power import PowerResult
 from cladescan.simulation.designs import NoSuchAlleles, thinned_rows
 from cladescan.workflows.job import progress, running
+from cladescan.workflows.locus_margins import NoVerdict
 from cladescan.workflows.panel_regions import panel_regions
 from cladescan.workflows.trial import STRETCH_REACH, Scenario, Trial, draw_trial
 
@@ -70,7 +72,10 @@ def _draw(
 
 
 def _outcome(trial: Trial, threshold: float) -> dict[str, Any]:
-    tables, judgement = trial.scan(), trial.judge()
+    tables, p_value, several = trial.scan(), np.nan, False
+    with suppress(NoVerdict):  # `locus` would not call it several either.
+        judgement = trial.judge()
+        p_value, several = judgement.p_value, judgement.verdict == SEVERAL
     peaks = {name: tables.scan[name].to_numpy().max() for name in ("log10_bf1", "log10_bf2")}
     peaks["snp_log10_bf"] = tables.snps["log10_bf"].to_numpy().max(initial=-np.inf)
     cases = int(trial.trait.values.sum())
@@ -79,9 +84,9 @@ def _outcome(trial: Trial, threshold: float) -> dict[str, Any]:
         "controls": len(trial.trait.values) - cases,
         "region": str(trial.region),
         **{name: float(peak) for name, peak in peaks.items()},
-        "p_heterogeneity": judgement.p_value,
+        "p_heterogeneity": p_value,
         "detected": bool(max(peaks.values()) > threshold),
-        "several": judgement.verdict == SEVERAL,
+        "several": several,
     }
 
 

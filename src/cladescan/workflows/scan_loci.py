@@ -11,6 +11,7 @@ from cladescan.options.scan import LOCUS_SPACING, ScanOptions
 from cladescan.results.locus import LocusResult
 from cladescan.workflows.analysis import Analysis
 from cladescan.workflows.job import Job, progress
+from cladescan.workflows.locus_margins import NoVerdict
 from cladescan.workflows.locus_result import characterise
 from cladescan.workflows.locus_verdict import NothingVaries
 from cladescan.workflows.locus_window import MAX_LOCUS_BASES, TooManyCandidates
@@ -45,6 +46,9 @@ def _follow(analysis: Analysis, row: dict, job: Job, options: ScanOptions) -> Lo
             return characterise(analysis, model, window, options, job)[0]
         except NothingVaries:
             break
+        except NoVerdict as error:
+            log.warning("%s", error)
+            return None
         except TooManyCandidates:
             region = Region(region.chrom, (region.start + peak + 1) // 2, (region.end + peak) // 2)
             if region.start == region.end:

@@ -30,6 +30,10 @@ def _load(path: Path) -> TreeFile:
         return _read_once(path)
 
 
+class BeyondTheTrees(InputError):
+    """A tree is needed far from any that the user gave."""
+
+
 @dataclass(frozen=True, eq=False)
 class MatchedFile:
     """A tree file that belongs to the panel. It holds a path, so it is cheap to send."""
@@ -48,7 +52,7 @@ class MatchedFile:
             np.minimum(positions, needed) > last + OVERHANG
         )
         if outside.any():
-            raise InputError(
+            raise BeyondTheTrees(
                 f"{self.path} has trees for {self.chrom}:{first:.0f}-{last:.0f}, but one is needed "
                 f"at {positions[outside][0]}. Narrow --region, or leave out --trees to build them."
             )
